@@ -164,6 +164,22 @@ describe.each(ENGINES)("a self-referencing table on %s", (engine) => {
     await world.sync();
     await expectSame(BOSSES);
   });
+
+  test("a parked change is not replaced by the older row that a reload leaves without a parent", async () => {
+    const strict = STAFF.replace("NOT NULL", "NOT NULL CHECK (name <> 'bad')");
+    const options = { link: { onRefused: "park" }, limits: { pageRows: 1 }, target: [strict] };
+    const rows = "INSERT INTO staff (name) VALUES ('old boss'), ('clerk'), ('new boss'), ('other')";
+    const { source, target, world } = await loadedLink([engine, "trigger"], [STAFF, rows], options);
+    await source.exec("UPDATE staff SET boss = 1 WHERE id = 2");
+    await world.sync();
+    await source.exec("UPDATE staff SET name = 'bad', boss = 3 WHERE id = 2", "DELETE FROM staff WHERE id = 1");
+    // A parent in a later page keeps the foreign key suspended until the reload ends.
+    await source.exec("INSERT INTO staff (name) VALUES ('top')", "UPDATE staff SET boss = 5 WHERE id = 3");
+    await world.link().requestResync([]);
+    await world.settle();
+    expect(await target.rows("SELECT id FROM staff ORDER BY id")).toEqual([[3], [4], [5]]);
+    expect(await world.history("staff", "2")).toMatchObject([{ kind: "parked", row: { name: "bad", boss: "3" } }]);
+  });
 });
 
 describe.each(ENGINES)("capture without tracking on %s", (engine) => {

@@ -109,17 +109,13 @@ export async function parkOrphans(session: ApplySession, foreignKey: ForeignKey)
   const here = (await ownOrphans(session, foreignKey)).map((row) => row.slice(0, table.keyNames.length));
   if (here.length === 0) return false;
   const refusal = refusalFor(foreignKey);
-  if (session.refusals.setAside.size + here.length > session.context.limits.parkedPerBatch) throw refusal.at(table.id);
+  const { setAside, takenOut } = session.refusals;
+  if (setAside.size + takenOut.length + here.length > session.context.limits.parkedPerBatch) throw refusal.at(table.id);
 
   const keys = (await session.ids.toSource(table, table.keyNames, here)).filter((key) => key !== undefined);
   const columns = namesOf(table.linked.columns);
   for await (const found of presentRows(session, table, keys)) {
-    for (const [i, row] of found) {
-      const key = keys[i] ?? [];
-      const name = `${table.identify(key)} ${table.id}`;
-      if (row && !session.refusals.setAside.has(name))
-        session.refusals.setAside.set(name, { table, key, columns, row, refusal });
-    }
+    for (const [i, row] of found) if (row) takenOut.push({ table, key: keys[i] ?? [], columns, row, refusal });
   }
   const carried = new Set(columns.map((name) => table.column(name)));
   for (const { column } of table.added) carried.add(column);

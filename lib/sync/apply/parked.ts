@@ -11,6 +11,7 @@ import { resolveTarget } from "../store/resolve.ts";
 import { withRetries } from "./attempt.ts";
 import { keep } from "./copies.ts";
 import { resumeForeignKeys, suspendForeignKeys } from "./foreign-keys.ts";
+import type { SetAside } from "./refusals.ts";
 import type { ApplySession } from "./session.ts";
 import { openSession, saveLedger } from "./session.ts";
 import { type Work, workFor } from "./work.ts";
@@ -82,26 +83,26 @@ export async function writeOrPark(session: ApplySession, works: readonly Work[])
 }
 
 export async function parkSetAside(session: ApplySession): Promise<void> {
-  const rows = [...session.refusals.setAside.values()].map(({ table, key, columns, row, refusal }): KeptRow => {
-    const values = row ? byColumn(columns, row) : null;
-    return {
-      id: parkedId(session, table, key),
-      table: table.id,
-      key,
-      reason: "parked",
-      values,
-      detail: refusal.problem.cause,
-    };
+  const { kept, ledger, refusals, transaction } = session;
+  const asParked = ({ table, key, columns, row, refusal }: SetAside): KeptRow => ({
+    id: parkedId(session, table, key),
+    table: table.id,
+    key,
+    reason: "parked",
+    values: row ? byColumn(columns, row) : null,
+    detail: refusal.problem.cause,
   });
-  const already =
-    session.ledger.parked > 0
-      ? await session.kept.get(
-          session.transaction,
-          rows.map(({ id }) => id),
-        )
-      : [];
-  await keep(session, rows);
-  session.ledger.parked += rows.length - already.length;
+  const [refused, takenOut] = [[...refusals.setAside.values()].map(asParked), refusals.takenOut.map(asParked)];
+  const ids = new Set([...refused, ...takenOut].map(({ id }) => id));
+  const already = ledger.parked > 0 ? await kept.get(transaction, [...ids]) : [];
+  const rows = new Map([...already, ...refused].map((row) => [row.id, row]));
+  for (const old of takenOut) {
+    const newer = rows.get(old.id);
+    // A change from a log of values names only some columns, and the row that it would have updated is now gone.
+    rows.set(old.id, newer ? { ...newer, values: newer.values && { ...old.values, ...newer.values } } : old);
+  }
+  await keep(session, [...rows.values()]);
+  ledger.parked += ids.size - already.length;
 }
 
 /** Tries the parked rows again, together, since one may be waiting for another. Those that still fail go to the back. */

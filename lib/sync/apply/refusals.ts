@@ -16,6 +16,9 @@ export interface SetAside {
   readonly refusal: Refused;
 }
 
+/** A row that was taken out of the target. Any change that is parked for it is newer. */
+export type TakenOut = SetAside & { readonly row: Row };
+
 export interface RefusalRules {
   /** Refused rows are set aside, whatever the tables' options say. */
   readonly tolerant: boolean;
@@ -29,6 +32,7 @@ export interface RefusalRules {
 
 export class Refusals {
   readonly setAside = new Map<string, SetAside>();
+  readonly takenOut: TakenOut[] = [];
   readonly #transaction: Transaction;
   readonly #strategy: RetryStrategy;
   readonly #rules: RefusalRules;
