@@ -123,6 +123,18 @@ describe.each(CAPTURES)("follows, two-way on %s by %s", (engine, capture) => {
     expect(await south.rows("SELECT phone FROM customer WHERE id = 0")).toEqual([["555"]]);
   });
 
+  test("an unsent edit is taken of a row that the branch entered, and the hub moved before it answered", async () => {
+    const { hub, north, south, world, settle, sendFromNorth } = await stores(sites);
+    await north.exec("INSERT INTO customer (id, store, name) VALUES (7, 1, 'Di')");
+    await sendFromNorth();
+    await world.deliver(1);
+    await hub.exec("UPDATE customer SET store = 2 WHERE id = 7");
+    await north.exec("UPDATE customer SET phone = '555' WHERE id = 7");
+    await settle();
+    expect(await south.rows("SELECT phone FROM customer WHERE id = 7")).toEqual([["555"]]);
+    expect(await attention(world)).toEqual([]);
+  });
+
   test.each([
     ["hubWins", [3, 1]],
     ["branchWins", [1, 3]],

@@ -61,9 +61,10 @@ export class Grants {
     return unread;
   }
 
+  /** Of rows that the branch has no grant for, only those inside the projection's filter get one. */
   async give(table: string, projection: Projection, keys: readonly Key[]): Promise<void> {
     await this.retain(table, projection, keys);
-    await this.#transaction.markSeen({ ...projection, where: undefined }, this.#names(table)[0], keys);
+    await this.#transaction.markSeen(projection, this.#names(table)[0], keys);
   }
 
   /** The branch still has these rows, whatever it has been told. */
@@ -111,13 +112,14 @@ export async function recordGrants(
     const afterRace = await grants.noteCapture(number);
     const record = async (table: SourceTable, { page, parts }: Section): Promise<void> => {
       const keys = { ...table.projection, columns: table.projection.key };
+      const anywhere = { ...keys, where: undefined };
       const positions = keyPositions(table);
       // guard: grants of a page
       const sent = context.journal.read(parts.upserts);
       for await (const rows of sent)
         await grants.give(
           table.id,
-          keys,
+          anywhere,
           rows.map((row) => pick(row, positions)),
         );
       for await (const gone of context.journal.read(parts.deletes)) {
@@ -127,7 +129,7 @@ export async function recordGrants(
       if (!page?.last) return;
       // This reads the slice as it is now. What has left it since the page was read goes with the next batch.
       await grants.depart(table.id, keys, afterRace ?? number + 1);
-      for await (const some of scanInPages(transaction, keys)) await grants.give(table.id, keys, some);
+      for await (const some of scanInPages(transaction, keys)) await grants.give(table.id, anywhere, some);
     };
     for (const section of manifest.sections) {
       const table = granted.get(section.table);

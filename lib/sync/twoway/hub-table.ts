@@ -249,8 +249,9 @@ export class HubMerge {
     for await (const sent of streams.keys.read()) {
       const keys = await inHubIds(sent);
       await answer.add(table, undefined, keys);
+      // A row that the branch has just entered may leave its slice before any capture has seen it there.
       // guard: rows that the branch still has
-      if (table.where?.orSeen) await grants?.retain(table.id, table.keyProjection, keys);
+      if (table.where?.orSeen) await grants?.give(table.id, table.keyProjection, keys);
     }
     for await (const rows of this.#known.read()) {
       const keys = await inHubIds(rows);
