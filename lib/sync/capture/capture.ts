@@ -1,5 +1,5 @@
 /** Numbers the next batch, has it read, and publishes it. Any number of captures may race. */
-import { Refused } from "../../model/errors.ts";
+import { HistoryLost, Refused } from "../../model/errors.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import { restartRequested } from "../protocol/requests.ts";
 import { nextPage } from "../protocol/scans.ts";
@@ -81,7 +81,14 @@ export async function capture(
 
   // guard: parts before manifest
   await writer.finish();
-  await beforePublish?.(context, tables, manifest);
+  try {
+    await beforePublish?.(context, tables, manifest);
+  } catch (error) {
+    if (!(error instanceof HistoryLost)) throw error;
+    // Its own parts are gone, pruned while it stalled or lost with the storage. The source still has their rows.
+    await writer.discard();
+    return AGAIN;
+  }
   if (!(await context.journal.publish(manifest))) {
     const winner = await context.journal.manifest(next.number);
     // A retried request can lose to its own first try.
