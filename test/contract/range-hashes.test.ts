@@ -269,6 +269,24 @@ test("a target that is restored after its answer is not left with the rows that 
   await expectSame(ITEMS);
 });
 
+test("a verification whose answer is lost on the way counts each difference once", async () => {
+  const { target, world } = await loadedLink(SQLITE, FILLED, { limits: { ...SMALL, pageRows: 4 } });
+  await target.exec(...TAMPER);
+  const sent = watch(world);
+  const ticket = await world.link().requestVerify(false);
+  while (!sent().digests) {
+    world.now += 10_000;
+    await world.link().tick(() => true);
+    await world.deliver(1);
+  }
+  const answers = [...world.storage.files.keys()].filter((name) => name.includes("/main/parts/"));
+  expect(answers).toHaveLength(1);
+  world.storage.files.delete(answers[0]);
+  await world.sync();
+  expect(sent().digests).toBeGreaterThan(60);
+  expect(found(await world.link().verification(ticket))).toEqual(["10 changed", "24 missing", "99 extra"]);
+});
+
 const CODED = ["CREATE TABLE item (id int PRIMARY KEY, v int UNIQUE)", insertEach("item", 1, 60)];
 
 test.each([0, 1, 2, 3, 4])(
@@ -283,6 +301,7 @@ test.each([0, 1, 2, 3, 4])(
     await world.sync();
     await expectSame(ITEMS);
     expect(world.poison).toEqual([]);
+    expect(world.events.filter(({ type }) => type === "reloading")).toEqual([]);
   },
 );
 

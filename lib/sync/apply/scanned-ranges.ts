@@ -3,7 +3,7 @@
 import type { KeyRange } from "../../model/database.ts";
 import type { Key } from "../../model/values.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { type Answer, givenAnswers, WHOLE_TABLE } from "../store/answers.ts";
+import { type Answer, givenAnswers, UNFINISHED, WHOLE_TABLE } from "../store/answers.ts";
 import type { MetadataStore } from "../store/metadata.ts";
 import type { ApplySession } from "./session.ts";
 
@@ -19,7 +19,7 @@ export async function scannedRanges(session: ApplySession, table: TargetTable): 
 
 /**
  * Of rows that a reload has not met, those that may be taken out, since it will bring them again if the source has them.
- * While hashes are still being exchanged that is any, and the answers so far are withdrawn.
+ * A round of hashes that is under way may have found them equal already, so it goes unanswered.
  */
 export async function evictable(
   session: ApplySession,
@@ -27,8 +27,8 @@ export async function evictable(
   keys: readonly Key[],
 ): Promise<readonly Key[]> {
   const { hashing, within } = session.ledger.scans[table.id] ?? {};
-  if (keys.length > 0 && hashing) await answersOf(session, table.id).clear(session.transaction);
-  if (keys.length === 0 || hashing || !within) return keys;
+  if (keys.length > 0 && hashing) await answersOf(session, table.id).remove(session.transaction, [UNFINISHED]);
+  if (keys.length === 0 || !within) return keys;
   const wanted = new Set(keys.map((key) => JSON.stringify(key)));
   const found: Key[] = [];
   for (const range of await scannedRanges(session, table)) {

@@ -101,5 +101,6 @@ export async function rangesOf({ context }: Reading, scan: Scan): Promise<[Scan,
   const answer = await readAnswer(context, scan.within.batch, scan.id);
   if (answer && digestOfAnswer(answer) === scan.within.digest) return [scan, answer.ranges];
   const { id, purpose, initial, asked, begun, expected } = scan;
-  return [{ id, purpose, initial, asked, begun, expected }, WHOLE_TABLE];
+  // A verification begins anew at the target too, which would otherwise count a difference twice.
+  return [{ id, purpose, initial, asked, begun: purpose === "verify" ? undefined : begun, expected }, WHOLE_TABLE];
 }

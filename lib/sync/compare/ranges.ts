@@ -8,10 +8,7 @@ import type { ApplySession } from "../apply/session.ts";
 import type { Manifest, Page, Section } from "../protocol/batch.ts";
 import { hashedNames, namesOf, orderOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { type Answer, digestOfAnswer, writeAnswer } from "../store/answers.ts";
-
-/** The answer that is being put together, among those that have been given. */
-const UNFINISHED = "unfinished";
+import { type Answer, digestOfAnswer, UNFINISHED, writeAnswer } from "../store/answers.ts";
 
 /** What a target does about the rows that a load leaves out. Each call of `equalRanges` compares the ranges afresh. */
 export type OnEqual = (
@@ -35,9 +32,10 @@ export async function answerHashes(
 ): Promise<void> {
   const { context, transaction } = session;
   const { page, parts } = section;
-  if (!page?.round || !parts.hashes || session.ledger.scans[table.id]?.id !== page.id) return;
+  const scan = session.ledger.scans[table.id];
+  if (!page?.round || !parts.hashes || scan?.id !== page.id) return;
   const answers = answersOf(session, table.id);
-  // This very batch may have withdrawn the answer that the round builds on.
+  // A verification goes on in a target that has been restored since the answer that the round builds on.
   if (page.within && !(await answers.one(transaction, page.within))) return;
   const answer: Answer | undefined =
     page.round.page === 0
@@ -61,8 +59,10 @@ export async function answerHashes(
     if (answer.ranges.length > context.limits.doubtedRanges) return;
   }
   answer.pages++;
-  await answers.put(transaction, [[page.round.ends ? digestOfAnswer(answer) : UNFINISHED, answer]]);
-  if (page.round.ends) await writeAnswer(context, batch.number, page.id, answer);
+  if (!page.round.ends) return answers.put(transaction, [[UNFINISHED, answer]]);
+  scan.within = digestOfAnswer(answer);
+  await answers.put(transaction, [[scan.within, answer]]);
+  await writeAnswer(context, batch.number, page.id, answer);
 }
 
 /** Undefined where a range would not mean the same rows or columns as at the source. */

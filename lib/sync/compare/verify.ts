@@ -64,6 +64,7 @@ export async function verifyBatch(
     const report: Report = async (kind, keys) => {
       if (keys.length > 0) await record(session, table, kind, await excuse(session, table, keys));
     };
+    if (section.page.first) await forgetFindings(session, table);
     await compare(session, table, context.journal.read(section.parts.digests), report);
     if (section.page.last)
       for await (const keys of writerOf(table).unseen(session, table, section.page.id, session.shared))
@@ -151,10 +152,23 @@ async function record(
   const before = counts[table.id] ?? 0;
   counts[table.id] = before + keys.length;
   const listed = keys.slice(0, Math.max(0, session.context.limits.listedDifferences - before));
-  const order = (i: number): string =>
-    `${String(session.target.tables.indexOf(table)).padStart(4, "0")} ${String(before + i).padStart(9, "0")}`;
   await findings(session).put(
     session.transaction,
-    listed.map((key, i) => [order(i), { table: table.id, key, kind }]),
+    listed.map((key, i) => [findingId(session, table, before + i), { table: table.id, key, kind }]),
   );
 }
+
+async function forgetFindings(session: ApplySession, table: TargetTable): Promise<void> {
+  const counts = session.ledger.differences?.counts;
+  if (!counts?.[table.id]) return;
+  const length = Math.min(counts[table.id] ?? 0, session.context.limits.listedDifferences);
+  await findings(session).remove(
+    session.transaction,
+    Array.from({ length }, (_, i) => findingId(session, table, i)),
+  );
+  delete counts[table.id];
+}
+
+/** Findings are listed by their ids: table by table, in the order that they were made. */
+const findingId = ({ target }: ApplySession, table: TargetTable, n: number): string =>
+  `${String(target.tables.indexOf(table)).padStart(4, "0")} ${String(n).padStart(9, "0")}`;

@@ -14,6 +14,9 @@ export interface Answer {
   differing: number;
 }
 
+/** The answer that is being put together, among those that have been given. */
+export const UNFINISHED = "unfinished";
+
 export const WHOLE_TABLE: readonly KeyRange[] = [{}];
 
 export const digestOfAnswer = ({ ranges }: Answer): string => digest(ranges);

@@ -25,7 +25,7 @@ export interface RunningScan {
   evicted?: boolean;
   /** Its last page held hashes. Once it has gone on to rows, this is false. */
   hashing?: boolean;
-  /** The digest of the answer to which its last page kept. Rows outside that one's ranges were found equal. */
+  /** The digest of the answer that its last page kept to, or completed. Rows outside its ranges were found equal. */
   within?: string;
 }
 
