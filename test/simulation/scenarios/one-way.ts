@@ -104,7 +104,14 @@ class OneWay {
     this.timeline = new Timeline(scheduler, source, target, this.link.id, (server) => this.linesOf(server));
     this.timeline.excused = onRefused === "park" && faults.has("refusal");
     world.listeners.push((event) => event.type === "blocked" && this.remedyFor(event.problem));
-    forbidNeedlessReloads(world, () => faults.has("expiry") || [...this.struck].some((fault) => !MILD.includes(fault)));
+    forbidNeedlessReloads(
+      world,
+      (reason) =>
+        // Rollbacks may use up an empty log's first ids, which no reader can tell from a purge.
+        (/removed from its log/.test(reason) && source.state.userLog[0]?.id > 1) ||
+        faults.has("expiry") ||
+        [...this.struck].some((fault) => !MILD.includes(fault)),
+    );
     source.watchers.push(({ changes }) => this.audited.push(...changes.filter(({ sequence }) => sequence)));
   }
 
@@ -241,12 +248,12 @@ class OneWay {
     this.scheduler.fail("promise 6", `The link is blocked for no good reason: ${cause}`);
   }
 
-  /** After a migration `setup` has something to record at the target, and says to try again if that is busy. */
+  /** After a migration `setup` has something to record, and says to try again if a side is busy. */
   async setUpAgain() {
     try {
       await this.world.setUp();
     } catch (error) {
-      if (error.problem?.code !== "link-busy") throw error;
+      if (!["link-busy", "database-unavailable"].includes(error.problem?.code)) throw error;
       await this.scheduler.sleep(EVERY);
       await this.setUpAgain();
     }

@@ -3,9 +3,9 @@ const ORDINARY =
   /resync was requested|too many|none of its earlier rows|may refer to|it follows|columns or options changed/;
 
 /** A reload mends almost anything, so it would hide history that rowferry itself has lost. */
-export function forbidNeedlessReloads(world, historyMayBeLost: () => boolean) {
+export function forbidNeedlessReloads(world, historyMayBeLost: (reason: string) => boolean) {
   world.listeners.push(({ type, link, reason }) => {
-    if (type === "reloading" && !ORDINARY.test(reason) && !historyMayBeLost())
+    if (type === "reloading" && !ORDINARY.test(reason) && !historyMayBeLost(reason))
       world.scheduler.fail("needless reload", `No fault has lost any history, yet ${link} reloads: ${reason}`);
   });
 }

@@ -83,6 +83,7 @@ export class Session {
   }
 
   async catalog() {
+    if (this.#server.restores !== this.#restores) throw outage(this.#server.name);
     return this.#data.catalog;
   }
 
