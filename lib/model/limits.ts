@@ -23,8 +23,10 @@ export const LIMITS = {
   /** More refused rows than this in one batch are a fault of the table, and block the link even where rows are parked. */
   parkedPerBatch: 10_000,
 
-  /** Small batches that wait for their target are also stored in bundles of this many, which take one read each. */
-  bundledBatches: 25,
+  /** Small batches that wait for their target are also stored in bundles of up to this many, which take one read each. */
+  bundledBatches: 100,
+  /** A bundle grows by this many batches at a time. */
+  bundleStep: 10,
 
   rowBytes: 128 * MB,
   tables: 2_000,

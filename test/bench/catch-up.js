@@ -3,7 +3,7 @@ import { median } from "./rig.js";
 
 const BATCHES = 700;
 
-/** The target's CPU time for a backlog of small batches, against the same rows in one. */
+/** What the target takes for a backlog of small batches, against the same rows in one. */
 export async function catchUp(rig, { rows, rounds }) {
   const each = Math.ceil(rows / 10_000);
   const [source, target] = [await rig.database(), await rig.database()];
@@ -31,10 +31,11 @@ export async function catchUp(rig, { rows, rounds }) {
   const of = (figure) => median(results.map(figure));
   return {
     "rows in each small batch": each,
-    "one batch: CPU ms": of(({ one }) => one.cpuMs),
-    [`${BATCHES} batches: CPU ms`]: of(({ many }) => many.cpuMs),
+    "one batch: ms": of(({ one }) => one.ms),
+    [`${BATCHES} batches: ms`]: of(({ many }) => many.ms),
     [`${BATCHES} batches: transactions`]: of(({ many }) => many.batches),
     [`${BATCHES} batches: storage calls`]: of(({ many }) => many.storage),
-    "many against one": of(({ one, many }) => many.cpuMs / one.cpuMs),
+    "many against one": of(({ one, many }) => many.ms / one.ms),
+    "many against one, in CPU time": of(({ one, many }) => many.cpuMs / one.cpuMs),
   };
 }

@@ -190,14 +190,33 @@ describe.each(CAPTURES)("healing on %s by %s", (...way) => {
   });
 
   test("a backlog is read in bundles, and arrives whole", async () => {
-    const made = await loadedLink(way, [ITEM], { limits: { bundledBatches: 4 } });
+    const made = await loadedLink(way, [ITEM], { limits: { bundledBatches: 4, bundleStep: 2 } });
     await capture(made, ...Array.from({ length: 12 }, (_, v) => `INSERT INTO item VALUES (${v}, ${v})`));
-    // Batches 5 to 12 can now come only from their bundles.
+    // Batches 3 to 12 can now come only from their bundles.
     const { files } = made.world.storage;
-    for (const name of files.keys()) if (/batches\/0+([5-9]|1[0-2])$/.test(name)) files.delete(name);
+    for (const name of files.keys()) if (/batches\/0+([3-9]|1[0-2])$/.test(name)) files.delete(name);
     await made.world.deliver();
     await made.expectSame(ITEMS);
     expect(made.world.events.filter(({ type }) => type === "reloading")).toEqual([]);
+  });
+
+  test.each([
+    ["lost", () => undefined],
+    ["of other batches", (text) => text.replaceAll(/"previous":"/g, '"previous":"other')],
+  ])("a backlog whose bundles are %s is still one transaction", async (_, damage) => {
+    const made = await loadedLink(way, [ITEM], { limits: { bundledBatches: 4, bundleStep: 2 } });
+    await capture(made, ...Array.from({ length: 12 }, (_, v) => `INSERT INTO item VALUES (${v}, ${v})`));
+    const { files } = made.world.storage;
+    const bundles = [...files].filter(([name]) => name.includes("/bundles/"));
+    expect(bundles).toHaveLength(3);
+    for (const [name, file] of bundles) {
+      if (damage(file.text)) files.set(name, { ...file, text: damage(file.text) });
+      else files.delete(name);
+    }
+    made.world.events.length = 0;
+    await made.world.deliver();
+    await made.expectSame(ITEMS);
+    expect(made.world.events).toMatchObject([{ type: "applied", batch: 13 }]);
   });
 
   test("the batches before a refused one are applied", async () => {

@@ -20,9 +20,11 @@ export interface NetRow {
   readonly oldSpellings?: readonly Key[];
 }
 
+type Id = string | number;
+
 export class NetStore {
   readonly #session: ApplySession;
-  readonly #held = new Map<TargetTable, Map<string, NetRow>>();
+  readonly #held = new Map<TargetTable, Map<Id, NetRow>>();
   readonly #spilled = new Set<TargetTable>();
   #bytes = 0;
 
@@ -31,9 +33,9 @@ export class NetStore {
   }
 
   async get(table: TargetTable, keys: readonly Key[]): Promise<(NetRow | undefined)[]> {
-    const ids = keys.map((key) => idOf(table, key));
+    const ids = keys.map(identifierOf(table));
+    const stored = await this.#readSpilled(table, ids);
     const held = this.#held.get(table);
-    const stored = this.#spilled.has(table) ? await this.#stored(table).get(this.#session.transaction, ids) : [];
     return ids.map((id, i) => held?.get(id) ?? stored[i]);
   }
 
@@ -43,14 +45,15 @@ export class NetStore {
     keys: readonly Key[],
     next: (earlier: NetRow | undefined, position: number) => NetRow,
   ): Promise<void> {
-    const earlier = await this.get(table, keys);
-    const held = this.#held.get(table) ?? new Map<string, NetRow>();
+    const ids = keys.map(identifierOf(table));
+    const stored = await this.#readSpilled(table, ids);
+    const held = this.#held.get(table) ?? new Map<Id, NetRow>();
     this.#held.set(table, held);
-    for (const [i, key] of keys.entries()) {
-      const change = next(earlier[i], i);
-      held.set(idOf(table, key), change);
-      this.#bytes += sizeOf(change.row ?? key);
-    }
+    ids.forEach((id, i) => {
+      const change = next(held.get(id) ?? stored[i], i);
+      held.set(id, change);
+      this.#bytes += sizeOf(change.row ?? change.key);
+    });
     if (this.#bytes > this.#session.context.limits.partBytes * PARTS_IN_MEMORY) await this.#spill();
   }
 
@@ -71,11 +74,18 @@ export class NetStore {
   async #spill(tables = [...this.#held.keys()]): Promise<void> {
     for (const table of tables) {
       for (const some of slices([...(this.#held.get(table) ?? [])], this.#session.context.limits.partRows))
-        await this.#stored(table).put(this.#session.transaction, some);
+        await this.#stored(table).put(
+          this.#session.transaction,
+          some.map(([id, change]) => [`${id}`, change]),
+        );
       this.#held.delete(table);
       this.#spilled.add(table);
     }
     this.#bytes = 0;
+  }
+
+  async #readSpilled(table: TargetTable, ids: readonly Id[]): Promise<(NetRow | undefined)[]> {
+    return this.#spilled.has(table) ? this.#stored(table).get(this.#session.transaction, ids.map(String)) : [];
   }
 
   #stored({ id }: TargetTable): MetadataStore<NetRow> {
@@ -84,8 +94,7 @@ export class NetStore {
 }
 
 /** A digest for each row would cost as much as writing it, and a whole number that a database gave needs none. */
-function idOf(table: TargetTable, key: Key): string {
-  const isPlain =
-    key.length === 1 && typeof key[0] === "number" && !table.hasSpellings && table.linked.method !== "log";
-  return isPlain ? `${key[0]}` : table.identify(key);
+function identifierOf(table: TargetTable): (key: Key) => Id {
+  const mayBePlain = table.keyNames.length === 1 && !table.hasSpellings && table.linked.method !== "log";
+  return (key) => (mayBePlain && typeof key[0] === "number" ? key[0] : table.identify(key));
 }

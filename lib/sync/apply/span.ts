@@ -2,11 +2,11 @@
 import { HistoryLost } from "../../model/errors.ts";
 import { sizeOf } from "../../model/values.ts";
 import type { Manifest, Part } from "../protocol/batch.ts";
+import { batchesAfter } from "../store/bundles.ts";
 import type { Context } from "../store/context.ts";
 
 /** A span keeps manifests in memory up to the size of this many parts, and reads the others again. */
 export const PARTS_IN_MEMORY = 8;
-const READS_AT_ONCE = 16;
 
 export interface Span {
   readonly first: Manifest;
@@ -39,7 +39,7 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
   const isOrdinary = (manifest: Manifest): boolean => hasOnlyChanges(manifest) && sameTriggers(manifest);
   let [last, rows, bytes] = [first, first.rows, bytesOf(first)];
 
-  for await (const manifest of heals || isOrdinary(first) ? following(context, first, reach.number) : []) {
+  for await (const manifest of heals || isOrdinary(first) ? batchesAfter(context, first, reach.number) : []) {
     const { batch, start, revision, sections } = manifest;
     if (start || revision > reach.revision || rows > joinedRows) break;
     if (batch.capturedAt > (reach.until ?? Infinity)) break;
@@ -58,7 +58,7 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
   async function* manifests(): AsyncIterable<Manifest> {
     yield* held;
     let reached = held.at(-1) as Manifest;
-    for await (reached of following(context, reached, last.batch.number)) yield reached;
+    for await (reached of batchesAfter(context, reached, last.batch.number)) yield reached;
     if (reached.batch.id !== last.batch.id)
       throw new HistoryLost({
         code: "history-lost",
@@ -67,23 +67,6 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
       });
   }
   return { first, last, rows, tables, resynced, manifests };
-}
-
-/** The batches after this one, up to a number, for as long as each names the one before it. */
-async function* following({ journal, limits }: Context, { batch }: Manifest, through: number): AsyncIterable<Manifest> {
-  let { id, number } = batch;
-  // The reads widen as they succeed, since the very next batch may end the span.
-  for (let width = 1; number < through; width = Math.min(2 * width, READS_AT_ONCE)) {
-    const toNextBundle = limits.bundledBatches - (number % limits.bundledBatches);
-    const mayBeBundled = toNextBundle === limits.bundledBatches && number + toNextBundle <= through;
-    const bundle = mayBeBundled ? await journal.bundle(number + 1) : undefined;
-    const numbers = Array.from({ length: Math.min(width, through - number, toNextBundle) }, (_, i) => number + 1 + i);
-    for (const manifest of bundle?.length ? bundle : await Promise.all(numbers.map((each) => journal.manifest(each)))) {
-      if (!manifest || manifest.previous !== id || manifest.batch.number > through) return;
-      ({ id, number } = manifest.batch);
-      yield manifest;
-    }
-  }
 }
 
 const partsOf = ({ sections }: Manifest): Part[] => sections.flatMap(({ parts }) => Object.values(parts).flat());

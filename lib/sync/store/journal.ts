@@ -27,7 +27,7 @@ export class Journal<M extends { readonly batch: { readonly number: number } }> 
     return json === undefined ? undefined : deserialise<M>(json, "journal");
   }
 
-  /** Copies of the manifests from this number on, if a bundle of them was stored. */
+  /** Copies of consecutive manifests, none before this number, if a bundle of them was stored. */
   async bundle(number: number): Promise<M[] | undefined> {
     const json = await this.#blobs.read(`bundles/${padded(number)}`);
     return json === undefined ? undefined : deserialise<{ manifests: M[] }>(json, "journal").manifests;

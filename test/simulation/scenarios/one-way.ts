@@ -92,6 +92,7 @@ class OneWay {
     this.link = link("source", { name: "target" }, rules, { capture: LOGS[capture] ?? capture, history, onRefused });
     const limits = {
       bundledBatches: 4,
+      bundleStep: 2,
       ...(faults.has("expiry") && { changeRetentionMs: 5_000 }),
       ...(capture === "log of values" && { pageRows: options.cut ? random.pick([2, 4]) : 1_000 }),
       ...(options.eagerPruning && { journalRetentionMs: 0, housekeepingMs: EVERY }),
