@@ -123,7 +123,7 @@ export interface UserLog {
 /** One consistent state of a source. */
 export interface Snapshot extends Reader {
   trackingStats(tables: readonly Tracked[]): Promise<TrackingStats[]>;
-  /** Each changed key, with its present row unless that is gone or outside the projection. */
+  /** Each changed key, with its present row unless that is gone or outside the projection, whose columns hold the key. */
   changes(table: Tracked): Chunks<[Key, Row | undefined]>;
   /** Changed text keys that no row now spells that way, such as `ab` for a row since called `Ab`. */
   respelled(table: Tracked): Chunks<Key>;

@@ -1,10 +1,12 @@
 /** Turns the rows of queries on a change log into changes and history entries. */
-import type { AuditEntry, Projection } from "../model/database.ts";
+import { mapChunks } from "../model/chunks.ts";
+import type { AuditEntry, Chunks, Projection } from "../model/database.ts";
 import { type Key, type Row, textOf, type Value } from "../model/values.ts";
 
-/** A row of `changesQuery`: the key, whether the row exists, and the row. */
-export function toChange({ key }: Projection, row: Row): [Key, Row | undefined] {
-  return [row.slice(0, key.length), row[key.length] ? row.slice(key.length + 1) : undefined];
+/** A row of `changesQuery` is the logged key and then the table's row, whose own key is NULL only if it is missing. */
+export function toChanges({ key, columns }: Projection, rows: Chunks): Chunks<[Key, Row | undefined]> {
+  const ownKey = key.length + columns.findIndex(({ name }) => name === key[0]?.name);
+  return mapChunks(rows, (row) => [row.slice(0, key.length), row[ownKey] === null ? undefined : row.slice(key.length)]);
 }
 
 const OPERATIONS = { I: "insert", U: "update", D: "delete" } as const;

@@ -157,7 +157,6 @@ export function changesQuery(dialect: Dialect, projection: Projection, changed: 
   return {
     select: [
       ...projection.key.map(({ type }, i) => ({ sql: staged(i), type })),
-      integer(`CASE WHEN ${keys[0]} IS NULL THEN 0 ELSE 1 END`),
       ...projection.columns.map((column) => stored(dialect, column)),
     ],
     from: `(${changed}) AS changed LEFT JOIN ${dialect.table(projection.table.name)} AS t ON ${condition}`,

@@ -21,7 +21,7 @@ import {
 import { dialect } from "./dialect.ts";
 import { codeOf, translate } from "./errors.ts";
 import { affinityOf, isNumeric, parseType } from "./types.ts";
-import { asBytes, type Cell, decode, decodeBytes, encoderFor } from "./values.ts";
+import { asBytes, type Cell, decodeBytes, decodeInPlace, encoderFor } from "./values.ts";
 
 export const STAGE = "temp.rowferry_stage";
 
@@ -128,7 +128,7 @@ export class SqliteSession implements Session {
       doubtful = cells.some((cell) => typeof cell === "string" && cell.includes("\ufffd")) && this.#isUtf8();
       if (doubtful) break;
       read++;
-      yield cells.map(decode);
+      yield decodeInPlace(cells);
     }
     if (!doubtful) return;
 

@@ -16,7 +16,7 @@ import { formatName } from "../model/names.ts";
 import { mentions, type Table } from "../model/schema.ts";
 import type { Key, Row } from "../model/values.ts";
 import { POSITION, type Query, staged } from "../sql/dialect.ts";
-import { toAuditEntry, toChange } from "../sql/log-rows.ts";
+import { toAuditEntry, toChanges } from "../sql/log-rows.ts";
 import type { KeyQueries } from "../sql/moves.ts";
 import { changedOrMoved } from "../sql/moves.ts";
 import { changesQuery, integer, respelledQuery, text } from "../sql/queries.ts";
@@ -107,7 +107,7 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
   }
 
   changes(table: Tracked): Chunks<[Key, Row | undefined]> {
-    return mapChunks(this.session.select(changesOf(table)), (row) => toChange(table.projection, row));
+    return toChanges(table.projection, this.session.select(changesOf(table)));
   }
 
   async *respelled(table: Tracked): Chunks<Key> {

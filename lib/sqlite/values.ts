@@ -13,6 +13,13 @@ export function decode(cell: Cell): Value {
   return typeof cell === "number" ? floatValue(cell) : bytesValue(cell);
 }
 
+/** Takes over the driver's array, which saves a long read one for each row. */
+export function decodeInPlace(cells: Cell[]): Value[] {
+  const values = cells as Value[];
+  for (let i = 0; i < cells.length; i++) values[i] = decode(cells[i] as Cell);
+  return values;
+}
+
 /** The driver turns bytes that are not UTF-8 into U+FFFD. This form of a term brings text back as tagged bytes. */
 export const asBytes = (sql: string): string =>
   `CASE typeof(${sql}) WHEN 'text' THEN CAST('t' || ${sql} AS BLOB) WHEN 'blob' THEN CAST('b' || ${sql} AS BLOB) ELSE ${sql} END`;

@@ -18,7 +18,7 @@ import { BYTES } from "../model/own-tables.ts";
 import type { Table } from "../model/schema.ts";
 import type { Key, Row, Value } from "../model/values.ts";
 import type { Query } from "../sql/dialect.ts";
-import { toAuditEntry, toChange } from "../sql/log-rows.ts";
+import { toAuditEntry, toChanges } from "../sql/log-rows.ts";
 import type { KeyQueries } from "../sql/moves.ts";
 import { changedOrMoved } from "../sql/moves.ts";
 import { changesQuery, integer, respelledQuery, text } from "../sql/queries.ts";
@@ -108,7 +108,7 @@ export class SqlServerSnapshot extends Tables<SqlServerSession> implements Snaps
 
   changes(table: Tracked): Chunks<[Key, Row | undefined]> {
     const query = { ...changesOf(table), unusual: this.#busy.has(table.projection.table) };
-    return mapChunks(this.session.select(query), (row) => toChange(table.projection, row));
+    return toChanges(table.projection, this.session.select(query));
   }
 
   async *respelled(table: Tracked): Chunks<Key> {
