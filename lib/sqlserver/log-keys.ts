@@ -36,7 +36,13 @@ async function stampsOf(
   changes: string,
 ): Promise<string[][]> {
   if (keys.length === 0) return [];
-  const distinct = [...new Map(keys.map((each) => [JSON.stringify(each), each])).values()];
+  const distinct: Key[] = [];
+  const known = new Map<string, number>();
+  const positions = keys.map((each) => {
+    const spelling = JSON.stringify(each);
+    if (!known.has(spelling)) known.set(spelling, distinct.push(each) - 1);
+    return known.get(spelling) as number;
+  });
   const { from, parameters } = await session.stage(key, distinct, "match");
   const names = key.map((_, i) => `key${i}`).join(", ");
   const wanted = key.map(({ type }, i) => dialect.cast(type, staged(i))).join(", ");
@@ -48,10 +54,9 @@ async function stampsOf(
     from: `(${matched}) AS matched WHERE stamp IS NOT NULL AND ${POSITION} IS NOT NULL ORDER BY stamp`,
     parameters,
   });
-  const stamps = new Map(distinct.map((each): [string, string[]] => [JSON.stringify(each), []]));
-  for await (const chunk of rows)
-    for (const [position, stamp] of chunk) stamps.get(JSON.stringify(distinct[Number(position)]))?.push(`${stamp}`);
-  return keys.map((each) => stamps.get(JSON.stringify(each)) ?? []);
+  const stamps = distinct.map((): string[] => []);
+  for await (const chunk of rows) for (const [position, stamp] of chunk) stamps[Number(position)]?.push(`${stamp}`);
+  return positions.map((position) => stamps[position] ?? []);
 }
 
 /**

@@ -145,6 +145,23 @@ describe.each(ENGINES)("history on %s", (engine) => {
     expect(await changes("item")).toEqual([5, 6, 7, 8, 9].map((n) => ["update", "1", "stock", `${n}`, `${n + 1}`]));
   });
 
+  test("an omitted column that takes a renamed one's name sends no history", async () => {
+    const link = { tables: [{ name: "item", columns: { name: false } }] };
+    const { source, target, world, options, changes } = await audited(pairing, ITEM, { link });
+    await source.exec(renameColumn(source, "item", "stock", "quantity"));
+    await (await world.setup()).sync();
+    await source.exec("ALTER TABLE item ADD stock nvarchar(9) NULL");
+    // Another link has the triggers log every column.
+    const tables = [{ name: "item", columns: { name: false, stock: false } }];
+    const other = { ...options, tables: [{ name: "item", as: "whole" }] };
+    world.configure({ main: { ...options, tables }, other });
+    await (await world.setup()).sync();
+    await source.exec("UPDATE item SET quantity = 6, stock = 'private' WHERE id = 1");
+    await world.sync();
+    expect(await changes("item")).toEqual([["update", "1", "quantity", "5", "6"]]);
+    expect(await target.rows("SELECT stock FROM whole WHERE id = 1")).toEqual([["private"]]);
+  });
+
   test("can be switched on for a running link, and names a table that the link lacks", async () => {
     const { source, world, options, changes } = await audited(pairing, ITEM, { link: { history: false } });
     world.configure({ main: { ...options, history: true } });

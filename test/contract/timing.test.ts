@@ -60,6 +60,28 @@ describe.each(CAPTURES)("timing on %s by %s", (...way) => {
   });
 });
 
+// Only SQL Server honours the lock, so this holds the request for it.
+test.each(ENGINES)("children outside the link are locked before a delete cascades to them (%s)", async (engine) => {
+  const memo = "CREATE TABLE memo (id int NOT NULL PRIMARY KEY, item int NULL REFERENCES item (id) ON DELETE CASCADE)";
+  const { source, target, world } = await loadedLink([engine, "trigger"], [ITEM, insertEach("item", 1, 2)], {
+    target: [ITEM, memo],
+  });
+  const locks = [];
+  const { write } = target.adapter;
+  const watched = (transaction) => {
+    const lookup = transaction.lookup.bind(transaction);
+    transaction.lookup = (projection, keys, options) => {
+      if (projection.table.name.name === "memo") locks.push(options?.lock);
+      return lookup(projection, keys, options);
+    };
+    return transaction;
+  };
+  target.adapter = { ...target.adapter, write: (work, options) => write((each) => work(watched(each)), options) };
+  await source.exec("DELETE FROM item WHERE id = 1");
+  await world.sync();
+  expect(locks).toEqual([true]);
+});
+
 test.each(ENGINES)("a lock in one target holds up only its link, with two timers at once (%s)", async (engine) => {
   const source = await createDatabase("sqlite", ITEM, ITEM.replace("item", "idle"), insertEach("item", 1, 2));
   const [held, free] = [await createDatabase(engine), await createDatabase("sqlite")];

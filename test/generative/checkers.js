@@ -168,8 +168,9 @@ export class Inspection {
       const parents = keepsDeleted(link) ? this.rows(to).filter((row) => row.table === table.parent) : [];
       const isAmbiguous = ({ ref }) => link.key && parents.filter(({ id }) => id === ref).length > 1;
       // Nor one that waits behind a refused row on another link.
-      const isBehind = this.blocked.some((other) => layout.tablesOf(other.link).some(({ id }) => id === table.parent));
-      const unnamed = sent.filter((row) => row.ref && (!carried(row.parent) || isAmbiguous(row) || isBehind));
+      const isBlocked = this.blocked.some((other) => layout.tablesOf(other.link).some(({ id }) => id === table.parent));
+      const isBehind = ({ parent }) => isBlocked && !this.rows(to).some(({ tag }) => tag === parent);
+      const unnamed = sent.filter((row) => row.ref && (!carried(row.parent) || isAmbiguous(row) || isBehind(row)));
       const orphans = new Set(unnamed.map(({ tag }) => tag));
       // A server stores a GUID as a number, which has no letter case.
       const isCaseless = table.key === "guid" && layout.serverRoot;
@@ -300,9 +301,11 @@ export class Inspection {
     }
     const waiting = (status.held ?? 0) + status.parked;
     // A delete that is not carried leaves its row parked.
-    const outlived = keepsDeleted(pair.link) && [...this.ledger.rows.values()].some(({ removed }) => removed);
+    const isRemoved = (entry) => valuesOf(entry).some((value) => this.ledger.rows.get(value)?.removed);
+    const entries = waiting > 0 && keepsDeleted(pair.link) ? await this.history(pair) : [];
+    const outlived = entries.filter((entry) => entry.kind === "parked" && isRemoved(entry)).length;
     must(
-      waiting === 0 || this.waiting.size > 0 || outlived,
+      waiting <= outlived || this.waiting.size > 0,
       "set aside",
       `${nameOf(pair)} holds or parks ${waiting} acceptable rows.`,
     );

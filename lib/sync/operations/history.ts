@@ -80,8 +80,9 @@ export async function* historyOf(context: Context, text: string, key?: string): 
       if (hasTable(catalog, HISTORY)) yield* changes(context, database, table, spelling);
       if (!hasTable(catalog, KEPT)) continue;
       const kept = new Kept(database, link.id);
-      for (const table of keptAs) {
-        const rows = await database.readCommitted((reader) => collect(kept.pages(reader, { table, key: spelling })));
+      for (const keptName of keptAs) {
+        const only = { table: keptName, key: spelling };
+        const rows = await database.readCommitted((reader) => collect(kept.pages(reader, only)));
         found ||= rows.length > 0;
         yield* rows.map(keptEntry);
       }
