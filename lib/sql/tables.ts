@@ -31,6 +31,16 @@ function refuseMasks(projection: Projection, columns: readonly Column[] = projec
 const refersToItself = ({ name, foreignKeys }: Table): boolean =>
   foreignKeys.some(({ parent, disabled }) => !disabled && sameName(parent, name));
 
+type Staged = readonly [Stage, readonly Row[]];
+
+/** What can be run over some staged rows, and how many those are. */
+interface Statements {
+  readonly writes: Writes;
+  readonly parameters: Parameters;
+  readonly checks: WriteChecks;
+  readonly count: number;
+}
+
 /** The part of `Snapshot` and `Transaction` that is the same on every engine. */
 export class Tables<S extends Session> {
   protected readonly session: S;
@@ -59,7 +69,8 @@ export class Tables<S extends Session> {
     if (keys.length === 0) return;
     refuseMasks(projection);
     await this.admit(projection);
-    for (const [stage, some] of await this.#stage(projection.key, keys, "match", options.lock === true)) {
+    const { parts } = await this.#stage(projection.key, keys, "match", options.lock === true);
+    for (const [stage, some] of parts) {
       const facts = keyFacts(projection, some, [...projection.key.keys()]);
       const rows = this.session.select(lookupQuery(this.session.dialect, projection, stage, facts, options));
       yield* mapChunks(rows, (row): [number, Row] => [Number(row[0]), row.slice(1)]);
@@ -93,35 +104,49 @@ export class Tables<S extends Session> {
   }
 
   async upsert(projection: Projection, rows: readonly Row[]): Promise<void> {
-    await this.#write(projection, projection.columns, rows, "write", async (writes, parameters, checks, count) => {
-      const stuck = writes.stuck();
-      if (stuck && (await checks.exists(stuck))) {
-        const cause = "The row's identity value has changed, which an update cannot follow.";
-        throw new Refused(
-          { code: "identity-changed", cause, remedy: "Delete the row at the target, then run `rowferry replay`." },
-          "unique",
-        );
-      }
-      // A row that the update takes out of the `where` would seem to be missing, and collide with itself.
-      const missing = projection.where && (await checks.countMissing());
-      if (missing !== count) {
-        await checks.updated(() => this.#executeAll(writes.updateDiffering(), parameters));
-        if (missing !== undefined) {
-          const left = await checks.countMissing();
-          if (left === 0) return;
-          if (left > missing) await checks.stayedInFilter();
-        }
-      }
-      await this.insertStaged(projection, writes.insertMissing(), { from: writes.missing(), parameters });
-      await checks.inserted();
-    });
+    if (rows.length === 0) return;
+    const { whole, parts } = await this.#statements(projection, projection.columns, rows, "write");
+    // Rows mostly come in runs of updates or of inserts, and then one question saves every slice a statement.
+    const absent = parts.length > 1 && whole.checks.isPlain ? await whole.checks.countMissing() : undefined;
+    for (const part of parts) {
+      if (absent === rows.length) await this.#insertAll(projection, part);
+      else if ((await this.#updatePresent(projection, part)) && absent !== 0)
+        await this.#insertMissing(projection, part);
+    }
   }
 
   async insert(projection: Projection, rows: readonly Row[]): Promise<void> {
-    await this.#write(projection, projection.columns, rows, "write", async (writes, parameters, checks) => {
-      await this.insertStaged(projection, writes.insertAll(), { from: writes.all(), parameters });
-      await checks.inserted();
-    });
+    await this.#write(projection, projection.columns, rows, "write", (part) => this.#insertAll(projection, part));
+  }
+
+  /** Says whether any of the rows may be missing. */
+  async #updatePresent({ where }: Projection, { writes, parameters, checks, count }: Statements): Promise<boolean> {
+    const stuck = writes.stuck();
+    if (stuck && (await checks.exists(stuck))) {
+      const cause = "The row's identity value has changed, which an update cannot follow.";
+      throw new Refused(
+        { code: "identity-changed", cause, remedy: "Delete the row at the target, then run `rowferry replay`." },
+        "unique",
+      );
+    }
+    // A row that the update takes out of the `where` would seem to be missing, and collide with itself.
+    const missing = where && (await checks.countMissing());
+    if (missing === count) return true;
+    await checks.updated(() => this.#executeAll(writes.updateDiffering(), parameters));
+    if (missing === undefined) return true;
+    const left = await checks.countMissing();
+    if (left > missing) await checks.stayedInFilter();
+    return left !== 0;
+  }
+
+  async #insertMissing(projection: Projection, { writes, parameters, checks }: Statements): Promise<void> {
+    await this.insertStaged(projection, writes.insertMissing(), { from: writes.missing(), parameters });
+    await checks.inserted();
+  }
+
+  async #insertAll(projection: Projection, { writes, parameters, checks }: Statements): Promise<void> {
+    await this.insertStaged(projection, writes.insertAll(), { from: writes.all(), parameters });
+    await checks.inserted();
   }
 
   /** Runs an INSERT of these staged rows. */
@@ -135,14 +160,14 @@ export class Tables<S extends Session> {
       [...projection.key, ...projection.columns],
       rows,
       "write",
-      (writes, parameters, checks) => checks.updated(() => this.#executeAll(writes.updateAll(), parameters)),
+      ({ writes, parameters, checks }) => checks.updated(() => this.#executeAll(writes.updateAll(), parameters)),
       // A second statement could meet the rows that the first gave a new key.
       false,
     );
   }
 
   async delete(projection: Projection, keys: readonly Key[]): Promise<void> {
-    await this.#write(projection, projection.key, keys, "match", async (writes, parameters, checks) => {
+    await this.#write(projection, projection.key, keys, "match", async ({ writes, parameters, checks }) => {
       await this.session.execute(writes.delete(), parameters);
       await checks.deleted();
     });
@@ -150,7 +175,7 @@ export class Tables<S extends Session> {
 
   async markSeen(projection: Projection, scan: string, keys: readonly Key[]): Promise<void> {
     refuseMasks(projection, projection.key);
-    await this.#write(projection, projection.key, keys, "match", (writes, parameters) =>
+    await this.#write(projection, projection.key, keys, "match", ({ writes, parameters }) =>
       this.session.execute(writes.markSeen(), { ...parameters, ...scanParameter(scan) }),
     );
   }
@@ -186,17 +211,31 @@ export class Tables<S extends Session> {
     layout: readonly Column[],
     rows: readonly Row[],
     purpose: "write" | "match",
-    work: (writes: Writes, parameters: Parameters, checks: WriteChecks, count: number) => Promise<void>,
-    sliced = !projection.mayLockTable && !refersToItself(projection.table),
+    work: (statements: Statements) => Promise<void>,
+    sliced?: boolean,
   ): Promise<void> {
     if (rows.length === 0) return;
+    for (const part of (await this.#statements(projection, layout, rows, purpose, sliced)).parts) await work(part);
+  }
+
+  async #statements(
+    projection: Projection,
+    layout: readonly Column[],
+    rows: readonly Row[],
+    purpose: "write" | "match",
+    sliced = !projection.mayLockTable && !refersToItself(projection.table),
+  ): Promise<{ whole: Statements; parts: Statements[] }> {
     await this.admit(projection);
     const positions = projection.key.map((key) => layout.findIndex(({ name }) => name === key.name));
-    for (const [stage, some] of await this.#stage(layout, rows, purpose, sliced)) {
+    const over = ([stage, some]: Staged): Statements => {
       const writes = new Writes(this.session.dialect, projection, layout, stage, keyFacts(projection, some, positions));
       const parameters = { ...stage.parameters, ...filterParameters(projection) };
-      await work(writes, parameters, new WriteChecks(this.session, projection, writes, parameters), some.length);
-    }
+      const checks = new WriteChecks(this.session, projection, writes, parameters);
+      return { writes, parameters, checks, count: some.length };
+    };
+    const { stage, parts } = await this.#stage(layout, rows, purpose, sliced);
+    const whole = over([stage, rows]);
+    return { whole, parts: parts.length > 1 ? parts.map(over) : [whole] };
   }
 
   /** Stages the rows once. Where they are `sliced`, each statement takes too few of them to lock the whole table. */
@@ -205,14 +244,16 @@ export class Tables<S extends Session> {
     rows: readonly Row[],
     purpose: "write" | "match",
     sliced: boolean,
-  ): Promise<[Stage, readonly Row[]][]> {
+  ): Promise<{ stage: Stage; parts: Staged[] }> {
     const { rowsPerStatement: size, varying } = this.session.dialect;
-    if (!sliced || rows.length <= size) return [[await this.session.stage(layout, rows, purpose), rows]];
-    const { from, parameters } = await this.session.stage(layout, rows, purpose, true);
-    return [...slices(rows, size)].map((some, i) => {
+    const splits = sliced && rows.length > size;
+    const stage = await this.session.stage(layout, rows, purpose, splits);
+    if (!splits) return { stage, parts: [[stage, rows]] };
+    const parts = [...slices(rows, size)].map((some, i): Staged => {
       const within = `${POSITION} BETWEEN ${varying(i * size)} AND ${varying(i * size + some.length - 1)}`;
-      return [{ from: `(SELECT * FROM ${from} WHERE ${within}) AS slice`, parameters }, some];
+      return [{ ...stage, from: `(SELECT * FROM ${stage.from} WHERE ${within}) AS slice` }, some];
     });
+    return { stage, parts };
   }
 
   async #executeAll(statements: readonly string[], parameters: Parameters): Promise<void> {

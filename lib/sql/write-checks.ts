@@ -51,6 +51,11 @@ export class WriteChecks {
     this.#parameters = parameters;
   }
 
+  /** No trigger or `where` can make a write come out otherwise than it was sent. */
+  get isPlain(): boolean {
+    return !this.#projection.where && !intercepts(this.#projection.table);
+  }
+
   exists(from: string): Promise<boolean> {
     return anyRow(this.#session, from, this.#parameters);
   }
@@ -67,7 +72,7 @@ export class WriteChecks {
 
   async inserted(): Promise<void> {
     const { table, where, key, columns } = this.#projection;
-    if (!where && !intercepts(table)) return;
+    if (this.isPlain) return;
     // A table without a key is matched on all of its columns, which a trigger is free to rewrite.
     const rewritten = rewrittenColumns(table).filter((name) => !table.key.includes(name));
     const writes = this.#writes.matchingOn(

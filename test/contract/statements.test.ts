@@ -48,10 +48,19 @@ describe.each(ENGINES)("%s", (engine) => {
     const keys = Array.from({ length: 4_001 }, (_, i) => [i]);
     const rows = (amount) => keys.map(([id]) => [id, amount]);
     await adapter.write(async (transaction) => {
-      await transaction.insert(projection, rows(1).slice(1_000));
+      const expectAll = async (amount) => {
+        const found = await collect(transaction.lookup(projection, keys, { lock: true }));
+        expect(found.sort(([a], [b]) => a - b)).toEqual([...rows(amount).entries()]);
+      };
+      // The table has none of the rows, then all, then all but the last.
+      for (const amount of [4, 3]) {
+        await transaction.upsert(projection, rows(amount));
+        await expectAll(amount);
+      }
+      await transaction.delete(projection, keys.slice(1_000));
+      await transaction.insert(projection, rows(1).slice(1_000, -1));
       await transaction.upsert(projection, rows(2));
-      const found = await collect(transaction.lookup(projection, keys, { lock: true }));
-      expect(found.sort(([a], [b]) => a - b)).toEqual([...rows(2).entries()]);
+      await expectAll(2);
 
       const seen = async () => (await collect(transaction.scan(ownProjection(adapter, SEEN)))).length;
       await transaction.markSeen(projection, "one", keys);
