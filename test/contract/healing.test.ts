@@ -219,6 +219,16 @@ describe.each(CAPTURES)("healing on %s by %s", (...way) => {
     expect(made.world.events).toMatchObject([{ type: "applied", batch: 13 }]);
   });
 
+  test("a batch that is lost between a refused one and its correction causes a reload", async () => {
+    const made = await loadedLink(way, [ITEM], { target: [CHECKED] });
+    await capture(made, "INSERT INTO item VALUES (1, -1)", "INSERT INTO item VALUES (2, 2)", "UPDATE item SET v = 3");
+    const { files } = made.world.storage;
+    files.delete([...files.keys()].find((name) => /batches\/0+3$/.test(name)));
+    await unattended(made);
+    expect(await unattended(made)).toMatchObject({ state: "ok" });
+    await made.expectSame(ITEMS);
+  });
+
   test("the batches before a refused one are applied", async () => {
     const made = await loadedLink(way, [ITEM], { target: [CHECKED] });
     await capture(made, ...[1, 2, 3, 4, 5, -6, 7].map((v) => `INSERT INTO item VALUES (${v}, ${v})`));

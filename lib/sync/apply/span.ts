@@ -39,7 +39,8 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
   const isOrdinary = (manifest: Manifest): boolean => hasOnlyChanges(manifest) && sameTriggers(manifest);
   let [last, rows, bytes] = [first, first.rows, bytesOf(first)];
 
-  for await (const manifest of heals || isOrdinary(first) ? batchesAfter(context, first, reach.number) : []) {
+  const later = heals ? unbroken(context, first, reach.number) : batchesAfter(context, first, reach.number);
+  for await (const manifest of heals || isOrdinary(first) ? later : []) {
     const { batch, start, revision, sections } = manifest;
     if (start || revision > reach.revision || rows > joinedRows) break;
     if (batch.capturedAt > (reach.until ?? Infinity)) break;
@@ -59,15 +60,24 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
     yield* held;
     let reached = held.at(-1) as Manifest;
     for await (reached of batchesAfter(context, reached, last.batch.number)) yield reached;
-    if (reached.batch.id !== last.batch.id)
-      throw new HistoryLost({
-        code: "history-lost",
-        cause: "A batch that the target needs is no longer in the journal.",
-        remedy: "The link is being reloaded.",
-      });
+    if (reached.batch.id !== last.batch.id) throw batchLost();
   }
   return { first, last, rows, tables, resynced, manifests };
 }
+
+/** A blocked target would never come to a gap behind its refused batch, nor to the correction beyond that. */
+async function* unbroken(context: Context, first: Manifest, through: number): AsyncIterable<Manifest> {
+  let reached = first;
+  for await (reached of batchesAfter(context, first, through)) yield reached;
+  if (reached.batch.number < through) throw batchLost();
+}
+
+const batchLost = (): HistoryLost =>
+  new HistoryLost({
+    code: "history-lost",
+    cause: "A batch that the target needs is no longer in the journal.",
+    remedy: "The link is being reloaded.",
+  });
 
 const partsOf = ({ sections }: Manifest): Part[] => sections.flatMap(({ parts }) => Object.values(parts).flat());
 
