@@ -167,10 +167,11 @@ export class HubMerge {
     await this.#counters.count(taken);
   }
 
-  /** A new row's NULL, in a column that allows none, stands for the hub's default. */
-  #insertsLike(row: Row, { key, base, isNew }: Proposal): { rows: Spooled; positions: number[] } {
+  /** A new row takes the hub's default for a column that the branch lacks, and for a NULL where none is allowed. */
+  #insertsLike(row: Row, { key, base, isNew, unsent }: Proposal): { rows: Spooled; positions: number[] } {
     const table = this.#table;
     const positions = [...row.keys()].filter((i) => {
+      if (unsent.includes(i)) return false;
       const column = row[i] === null ? table.column(this.#columns[i] ?? "") : undefined;
       return !column?.hasDefault || column.nullable || table.keyNames.includes(this.#columns[i] ?? "");
     });

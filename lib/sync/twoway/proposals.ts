@@ -25,6 +25,8 @@ export interface Proposal {
   readonly isNew: boolean;
   /** The positions of the columns that are newer than the base. */
   readonly unknown: readonly number[];
+  /** Those that the branch does not have yet. */
+  readonly unsent: readonly number[];
   /** Those whose changes add to the hub's. */
   readonly counters?: readonly Counter[];
 }
@@ -39,6 +41,7 @@ export async function* proposalsOf(
   const same = comparer(session.context, table);
   const keyOf = table.keyPicker(columns);
   const places = columns.map((name) => sent.indexOf(name));
+  const unsent = [...places.keys()].filter((i) => places[i] === -1);
   const [roundKey, roundRow] = [rounder(session, table, table.keyNames), rounder(session, table, sent)];
   const keys = edits.map(({ key }) => roundKey(key));
   const hasNewId = ({ key: [id = null], base }: Edit): boolean => table.linked.ownIds && !base && isProvisional(id);
@@ -97,7 +100,7 @@ export async function* proposalsOf(
       });
       const [base, row] = expandedEdit(sentBase, sentRow, hub);
       const unknown = edit.unknown?.map((place) => places.indexOf(place)) ?? [];
-      return { edit, key, base, unknown, row, hub, hidden: hidden.has(n), isNew };
+      return { edit, key, base, unknown, unsent, row, hub, hidden: hidden.has(n), isNew };
     });
   }
 }
