@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { openSqlServer } from "../../lib/sqlserver/database.ts";
+import { SERVER } from "../support/databases.ts";
 import { DEFAULT_SITES, loadedBranch } from "../support/offices.ts";
 
 const SCHEMA = [
@@ -15,13 +17,16 @@ const rename = (site, from, to) =>
   );
 
 describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
-  test.each(["unsent", "in flight"])(
-    "an insert that is %s when the hub adds a required column gets its default",
-    async (stage) => {
+  test.each(["unsent", "in flight"].flatMap((stage) => ["NOT NULL", "NULL"].map((nulls) => [stage, nulls])))(
+    "an insert that is %s when the hub adds a %s column gets its default",
+    async (stage, nulls) => {
       const { hub, branch, world, expectBoth } = await loadedBranch(sites, { hub: SCHEMA });
       await branch.exec("INSERT INTO client (id, name) VALUES (3, 'Cat')");
       if (stage === "in flight") await world.tick();
-      await hub.exec("ALTER TABLE client ADD tier nvarchar(9) NOT NULL DEFAULT 'std'");
+      await hub.exec(
+        `ALTER TABLE client ADD tier nvarchar(9) ${nulls} DEFAULT 'std'`,
+        "UPDATE client SET tier = 'std'",
+      );
       await world.setup();
       await branch.exec("INSERT INTO client (id, name) VALUES (4, 'Dan')");
       expect(await world.sync()).toMatchObject(SETTLED);
@@ -77,4 +82,20 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     expect(await (await world.setup()).sync()).toMatchObject(SETTLED);
     await expectBoth("SELECT DISTINCT city FROM client", [["Bern"]]);
   });
+});
+
+test.runIf(SERVER)("a rename that another process has followed does not block the one that sends edits", async () => {
+  const { hub, branch, world } = await loadedBranch(["sqlserver", "sqlserver"], { hub: SCHEMA });
+  const other = openSqlServer(branch.location);
+  onTestFinished(() => other.close());
+  await other.describe();
+  await rename(hub, "city", "town");
+  await world.sync();
+
+  await branch.exec("UPDATE client SET town = 'Bonn' WHERE id = 1");
+  branch.adapter = other;
+  await world.tick();
+  await world.deliver();
+  expect(world.events.filter(({ type }) => type === "blocked")).toEqual([]);
+  expect(await hub.rows("SELECT town FROM client WHERE id = 1")).toEqual([["Bonn"]]);
 });

@@ -20,6 +20,17 @@ const hasCode = (error: unknown, code: string): boolean => error instanceof Refu
 const mayRetrack = ({ link }: Context, error: unknown): boolean =>
   link.schemaChanges === "all" && hasCode(error, "tracking-off");
 
+/** Another process may have changed the schema since this one cached it, and that alone must not block the link. */
+async function onCurrentSchema<T>({ database }: Context, name: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!hasCode(error, "schema-changed")) throw error;
+    await (await database(name)).describe();
+    return work();
+  }
+}
+
 /** For work on the link's source: capturing it, or merging a branch's edits into it. */
 export async function followingSource<T>(
   context: Context,
@@ -27,13 +38,14 @@ export async function followingSource<T>(
   work: (state: State) => Promise<T>,
 ): Promise<T> {
   const { link, cache } = context;
-  if (link.schemaChanges === "manual") return work(first);
+  const attempt = (state: State): Promise<T> => onCurrentSchema(context, link.from.name, () => work(state));
+  if (link.schemaChanges === "manual") return attempt(first);
   const occasion = occasionOf(context, first);
   if (cache.examined?.occasion !== occasion) cache.examined = undefined;
   const start = (await followConstraints(context, first, occasion)) ? await context.store.read() : first;
   for (let state = start, tries = 1; ; state = await context.store.read(), tries++) {
     try {
-      return await work(state);
+      return await attempt(state);
     } catch (error) {
       const drifted = error instanceof Drifted;
       if (!drifted && (tries > TRIES || !(hasCode(error, "schema-changed") || mayRetrack(context, error)))) throw error;
@@ -66,11 +78,12 @@ export async function followingTarget<T>(
   work: () => Promise<T>,
   inOrder = false,
 ): Promise<T> {
-  if (context.link.schemaChanges === "manual") return work();
+  const attempt = (): Promise<T> => onCurrentSchema(context, context.link.to.name, work);
+  if (context.link.schemaChanges === "manual") return attempt();
   await retryUnfollowed(context, state);
   for (let tries = 1; ; tries++) {
     try {
-      return await work();
+      return await attempt();
     } catch (error) {
       if (tries > TRIES || !(error instanceof Refused)) throw error;
       const revision = revisionToMend(context, state, error, inOrder);
