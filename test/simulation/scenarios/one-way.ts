@@ -105,14 +105,14 @@ class OneWay {
     this.timeline = new Timeline(scheduler, source, target, this.link.id, (server) => this.linesOf(server));
     this.timeline.excused = onRefused === "park" && faults.has("refusal");
     world.listeners.push((event) => event.type === "blocked" && this.remedyFor(event.problem));
-    forbidNeedlessReloads(
-      world,
-      (reason) =>
-        // Rollbacks may use up an empty log's first ids, which no reader can tell from a purge.
-        (/removed from its log/.test(reason) && source.state.userLog[0]?.id > 1) ||
-        faults.has("expiry") ||
-        [...this.struck].some((fault) => !MILD.includes(fault)),
-    );
+    let firstLogId: number | undefined;
+    source.watchers.push(() => {
+      firstLogId ??= source.state.userLog[0]?.id;
+    });
+    // An empty log's first ids may be rolled back or commit late, and no reader can tell that from a purge.
+    const looksPurged = (reason) => /removed from its log/.test(reason) && firstLogId > 1;
+    const isSevere = () => faults.has("expiry") || [...this.struck].some((fault) => !MILD.includes(fault));
+    forbidNeedlessReloads(world, (reason) => isSevere() || looksPurged(reason));
     source.watchers.push(({ changes }) => this.audited.push(...changes.filter(({ sequence }) => sequence)));
   }
 

@@ -44,7 +44,11 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
         if (stats.changed > reading.context.limits.backlogRows)
           return historyLost("it has too many changes for one transaction");
         if (!mayBeTruncated(opening, stats) || !table.takesDeletes) return undefined;
-        return { purpose: "reload", reason: "none of its earlier rows is left, as after a TRUNCATE", following: true };
+        return {
+          purpose: "reload",
+          reason: "it has no more rows than were inserted, as after a TRUNCATE",
+          following: true,
+        };
       },
       async read({ following }) {
         const followed = new Set(following);
