@@ -198,6 +198,29 @@ describe.runIf(SERVER)("procedures", () => {
     expect((await target.rows("SELECT * FROM item ORDER BY id")).join(" ")).toBe("110,a 120,b");
   });
 
+  test.each([
+    ["one that a row has", "UPDATE counter SET last = last + 1;"],
+    ["the same one twice", "UPDATE counter SET last = 200;"],
+  ])("`nextId` that gives %s blocks the link and overwrites nothing", async (_, step) => {
+    const procedure = (body) =>
+      `CREATE PROCEDURE NextId @id int OUTPUT AS BEGIN ${body} SELECT @id = last FROM counter; END`;
+    const { target, world } = await oneLink(pairing, ITEM, {
+      link: { ids: "mapped", nextId: "NextId" },
+      target: ["CREATE TABLE counter (last int); INSERT INTO counter VALUES (100)", procedure(step)],
+    });
+    await world.setup();
+    await target.exec("INSERT INTO item VALUES (102, 'own')");
+    const items = async () => (await target.rows("SELECT * FROM item ORDER BY id")).join(" ");
+    expect(await world.settle()).toMatchObject([{ state: "blocked", code: "procedure-unusable" }]);
+    expect(await items()).toBe("102,own");
+
+    await target.exec("DROP PROCEDURE NextId");
+    await target.exec(procedure("UPDATE counter SET last = last + 10;"));
+    await world.link().replay("person");
+    await world.sync();
+    expect(await items()).toBe("102,own 110,a 120,b");
+  });
+
   test("the `receipt` procedure hears of each commit once, and of none before it", async () => {
     const { source, world } = await oneLink(
       ["sqlserver", "sqlite"],

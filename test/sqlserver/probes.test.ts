@@ -296,6 +296,13 @@ describe("plans and locks", () => {
     expect(await tableLock(adapter, "item", (transaction) => transaction.suspend(foreignKeys))).toContain("Sch-M");
   });
 
+  test("drawing ids locks the table until the commit, so the application cannot take one of them", async (context) => {
+    await needs(context, "views of plans and locks");
+    const { adapter } = await createDatabase("sqlserver", "CREATE TABLE item (id int IDENTITY PRIMARY KEY, n int)");
+    const [table] = await adapter.describe();
+    expect(await tableLock(adapter, "item", (transaction) => transaction.nextIdentity(table))).toMatch(/\bX\b/);
+  });
+
   test.for(["changeTracking", "trigger"])(
     "ticks by %s make no new plans for their versions",
     async (capture, context) => {

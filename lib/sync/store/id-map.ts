@@ -1,10 +1,11 @@
-/** Translates ids between a link's two sides, and hands out new ones. */
+/** Translates ids between a link's two sides, and maps new rows to new ids. */
 import { collect, groupBy } from "../../model/chunks.ts";
 import type { Database, Transaction } from "../../model/database.ts";
-import { integerValue, type Key, pick, type Row, type Value } from "../../model/values.ts";
+import { type Key, pick, type Row, type Value } from "../../model/values.ts";
 import { branchId, idText, isProvisional, isUnsent, UNSENT } from "../protocol/ids.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
+import { drawIds } from "./draw-ids.ts";
 import type { Ledger } from "./ledger.ts";
 import { MetadataStore } from "./metadata.ts";
 import { ReinsertedKeys } from "./reinserted-keys.ts";
@@ -101,7 +102,7 @@ export class IdMap {
   async allocate(table: TargetTable, columns: readonly string[], rows: readonly Row[]): Promise<void> {
     const unknown = await this.recognise(table, columns, rows);
     if (unknown.length === 0) return;
-    const drawn = await this.#draw(table, unknown.length);
+    const drawn = await drawIds(this.#transaction, this.#ledger, table, unknown.length);
     await this.bind(
       table,
       unknown.map((id, i) => [id, drawn[i] ?? null]),
@@ -236,19 +237,6 @@ export class IdMap {
     const gone = await this.reinsertedKeys.release(table, held, incoming, reloading);
     for (const [holder, id] of held) if (!gone.has(holder)) vacant.delete(idText(id));
     return ids.map((id) => (id != null && vacant.delete(idText(id)) ? id : undefined));
-  }
-
-  async #draw(table: TargetTable, count: number): Promise<Value[]> {
-    if (count === 0) return [];
-    if (table.nextId) return this.#transaction.drawIds(table.nextId, table.table.name, count);
-    // The ids of this batch are not in the table yet, and those of deleted rows may be in the map still.
-    const [free, issued] = [
-      await this.#transaction.nextIdentity(table.table),
-      BigInt(this.#ledger.issued[table.id] ?? 0),
-    ];
-    const first = free > issued ? free : issued + 1n;
-    this.#ledger.issued[table.id] = String(first + BigInt(count - 1));
-    return Array.from({ length: count }, (_, i) => integerValue(first + BigInt(i)));
   }
 
   async #translate(
