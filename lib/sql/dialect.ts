@@ -82,6 +82,9 @@ export interface Dialect {
   updatable(column: Column): boolean;
 }
 
+/** The most rows in a chunk of `select`: so few that most are garbage before the collector has had to move them. */
+export const CHUNK_ROWS = 1_000;
+
 /** One connection, in one transaction. */
 export interface Session {
   readonly dialect: Dialect;

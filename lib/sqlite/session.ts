@@ -10,6 +10,7 @@ import type { Column } from "../model/schema.ts";
 import { type Row, sizeOf, type Value } from "../model/values.ts";
 import type { Interleaved } from "../sql/dialect.ts";
 import {
+  CHUNK_ROWS,
   FINGERPRINT,
   type Parameters,
   POSITION,
@@ -105,7 +106,7 @@ export class SqliteSession implements Session {
     try {
       for (const row of this.#rows(query)) {
         size += sizeOf(row);
-        if (chunk.push(row) < LIMITS.partRows && size < LIMITS.partBytes) continue;
+        if (chunk.push(row) < CHUNK_ROWS && size < LIMITS.partBytes) continue;
         yield chunk;
         [chunk, size] = [[], 0];
         // The driver is synchronous, so a long read must make way for uploads and other links.

@@ -5,16 +5,21 @@ import type { Chunks } from "../model/database.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Column } from "../model/schema.ts";
 import { type Row, sizeOf, textOf } from "../model/values.ts";
-import type { Interleaved, Parameters, Query, Session, Stage } from "../sql/dialect.ts";
-import { FINGERPRINT, POSITION } from "../sql/dialect.ts";
+import {
+  CHUNK_ROWS,
+  FINGERPRINT,
+  type Interleaved,
+  type Parameters,
+  POSITION,
+  type Query,
+  type Session,
+  type Stage,
+} from "../sql/dialect.ts";
 import { carrierOf, dialect } from "./dialect.ts";
 import { fitted, parameterise, withLiterals } from "./parameters.ts";
 import { driverType, stageRows } from "./stage.ts";
 import { parseType } from "./types.ts";
 import { type Cell, decoderFor, encoderFor } from "./values.ts";
-
-/** So few that most rows are garbage before the collector has had to move them. */
-const CHUNK_ROWS = 1_000;
 
 interface Described {
   readonly name: string;
