@@ -20,8 +20,8 @@ const PASS_SECONDS = 2;
 export interface ReceiverOptions {
   /** Other links' messages are left for some other process. */
   readonly links: readonly LinkOperations[];
-  /** Retries a failure at once, and does not stop before its message is done with or in the poison queue. */
-  readonly hurry: boolean;
+  /** Until this aborts, a failure is retried at once, until its message is done with or in the poison queue. */
+  readonly hurryUntil?: AbortSignal;
   /** How long a killed process hides a message. A live one renews its lease. */
   readonly leaseSeconds?: number;
   /** Called when a message is done with, and when `caughtUp` becomes true. */
@@ -93,6 +93,7 @@ export class Receiver {
       await storage.queue(services.agent).send(message, PASS_SECONDS);
       return lease.remove();
     }
+    const { hurryUntil } = this.#options;
     let attempt = lease.deliveries;
     const handled = await this.#holding(lease, async () => {
       for (; ; attempt++) {
@@ -101,7 +102,7 @@ export class Receiver {
           return true;
         } catch {
           // The link's status has the cause.
-          if (!this.#options.hurry || attempt >= maxDequeueCount) return false;
+          if (!hurryUntil || hurryUntil.aborted || attempt >= maxDequeueCount) return false;
         }
       }
     });

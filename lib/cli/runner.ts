@@ -17,7 +17,7 @@ export async function run(app: App, signal: AbortSignal): Promise<void> {
   setMaxListeners(0, signal);
   const timer = new Timer(app, signal);
   await Promise.all([
-    new Receiver(app, { links: app.links, hurry: false }).run(signal),
+    new Receiver(app, { links: app.links }).run(signal),
     repeat(() => timer.watch(), 5_000, signal),
     ...app.links.map((link) => repeat(() => timer.tick(link), tickPeriod(link.link), signal)),
   ]);
@@ -65,7 +65,7 @@ export async function drive<T>(
   setMaxListeners(0, stop);
   const timer = new Timer(app, stop);
   const progress = new Bell();
-  const receiver = new Receiver(app, { links, hurry: true, onProgress: progress.ring });
+  const receiver = new Receiver(app, { links, hurryUntil: signal, onProgress: progress.ring });
   const working = Promise.all([
     receiver.run(stop),
     ...links.map((link) => repeat(() => timer.tick(link).then(progress.ring), HURRIED_TICK_MS, stop)),

@@ -94,7 +94,7 @@ describe("run", () => {
     const second = open(first.account);
     for (const { app, a } of [first, second]) {
       a.handle.mockImplementation(() => sleep(4_500));
-      inBackground((signal) => new Receiver(app, { links: app.links, hurry: false, leaseSeconds: 3 }).run(signal));
+      inBackground((signal) => new Receiver(app, { links: app.links, leaseSeconds: 3 }).run(signal));
     }
     await first.queue.send(first.a.message());
     await expect.poll(() => first.queue.depth()).toBe(0);
@@ -143,6 +143,20 @@ describe("syncOnce", () => {
     const stop = inBackground((signal) => syncOnce(app, [a], signal));
     await expect.poll(() => a.outcome.mock.calls.length).toBeGreaterThan(1);
     expect(await stop()).toMatchObject([{ outcome: "pending" }]);
+  });
+
+  test("does not try a refused message again once its signal has stopped it", async () => {
+    const { app, a, queue, poison } = open();
+    const timeout = new AbortController();
+    a.outcome.mockResolvedValue("pending");
+    a.handle.mockImplementation(async () => {
+      timeout.abort();
+      throw new Refused(PROBLEM);
+    });
+    await queue.send(a.message(7));
+    await syncOnce(app, [a], timeout.signal);
+    expect(batches(a).filter((batch) => batch === 7)).toEqual([7]);
+    expect([await poison.depth(), (await queue.depth()) > 0]).toEqual([0, true]);
   });
 });
 
