@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { backUp, createDatabase, ENGINES, PAIRINGS } from "../support/databases.ts";
+import { renameColumn } from "../support/migrations.ts";
 import { expectQuiet, hubAndBranch, loadedBranch } from "../support/offices.ts";
 import { ITEM, ITEMS, insertEach } from "../support/sql.ts";
 import { loadedLink, oneLink } from "../support/world.ts";
@@ -135,6 +136,36 @@ describe.each(ENGINES)("on %s", (engine) => {
     expect(sent().upserts).toBe(2);
     expect((await world.history("item")).map(({ key }) => key).sort()).toEqual(["10", "99"]);
     expect(await target.rows(`SELECT * FROM rowferry${engine === "sqlite" ? "_" : "."}seen`)).toEqual([]);
+  });
+
+  describe.each([
+    ["one-way", {}],
+    ["two-way", { twoWay: "hubWins", ids: "keep" }],
+  ])("on a %s link", (_, link) => {
+    test("a migration moves only the rows that it leaves different", async () => {
+      const { source, target, world, expectSame } = await loadedLink(way, FILLED, { limits: SMALL, link });
+      await source.exec("ALTER TABLE item ADD extra int NOT NULL DEFAULT 5", renameColumn(source, "item", "v", "w"));
+      await source.exec("UPDATE item SET extra = 6 WHERE id = 10");
+      const sent = watch(world);
+      await world.sync();
+      await expectSame("SELECT * FROM item ORDER BY id");
+      expect(sent().upserts).toBe(1);
+
+      await target.exec("UPDATE item SET extra = 7 WHERE id = 20");
+      await source.exec("UPDATE item SET w = 0 WHERE id = 20");
+      expect(await world.sync()).toMatchObject({ conflicts: 0 });
+      expect(await target.rows("SELECT w, extra FROM item WHERE id = 20")).toEqual([[0, link.twoWay ? 7 : 5]]);
+      await expectSame("SELECT * FROM item ORDER BY id");
+    });
+
+    test("a new column's values arrive though no change was logged for them", async () => {
+      const { source, target, world, expectSame } = await loadedLink(way, FILLED, { limits: SMALL, link });
+      await target.exec("ALTER TABLE item ADD extra int NULL");
+      await source.exec("ALTER TABLE item ADD extra int NOT NULL DEFAULT 5");
+      await world.sync();
+      expect(await target.rows("SELECT COUNT(*) FROM item WHERE extra = 5")).toEqual([[60]]);
+      await expectSame("SELECT * FROM item ORDER BY id");
+    });
   });
 
   test("--adopt moves only the rows that differ, and removes none", async () => {

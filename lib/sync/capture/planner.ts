@@ -93,7 +93,7 @@ export class BatchPlanner {
       const resyncs = this.#state.ticket("resync") > servedOf(this.#state).resync || resync > (opening?.resync ?? 0);
       const asked = resyncs || beyondRepair.includes(table.id) || opening?.scan?.asked || undefined;
       const adopts = (!opening || start === "load") && this.#state.get("adopted")?.revision === revision;
-      const mostlyThere = resyncs || beyondRepair.includes(table.id) || adopts;
+      const mostlyThere = reload.mostlyThere || resyncs || beyondRepair.includes(table.id) || adopts;
       const hashes = mostlyThere && maySkipEqualRows(this.#reading.context.link, table, this.#tables, reader);
       positions.update(table.id, {
         following: reload.following,

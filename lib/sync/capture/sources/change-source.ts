@@ -49,6 +49,8 @@ export interface Reload {
   readonly purpose: ScanPurpose;
   readonly reason: string;
   readonly following: boolean;
+  /** The target is likely to have most of the rows as they are, so hashes are worth a pass. */
+  readonly mostlyThere?: boolean;
 }
 
 /** Changes are missing, so none is sent until the table has been read again. */
