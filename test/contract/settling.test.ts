@@ -91,6 +91,23 @@ describe("a child whose parent comes by another link", () => {
   });
 });
 
+test("a sync request is served while a branch edits before every tick", async () => {
+  const schema = [ITEM, "INSERT INTO item VALUES (1, 0), (2, 0)"];
+  const { source, target, world } = await loadedLink(["sqlite", "trigger"], schema, { link: { twoWay: "hubWins" } });
+  await target.exec("UPDATE item SET v = 7 WHERE id = 2");
+  const ticket = await world.link().requestSync();
+  const outcomes = [];
+  for (let turn = 0; turn < 6 && !outcomes.includes("done"); turn++) {
+    await target.exec("UPDATE item SET v = v + 1 WHERE id = 1");
+    await world.tick();
+    await target.exec("UPDATE item SET v = v + 1 WHERE id = 1");
+    await world.deliver();
+    outcomes.push(await world.link().outcome(ticket));
+  }
+  expect([outcomes[0], outcomes.at(-1)]).toEqual(["pending", "done"]);
+  expect(await source.rows("SELECT v FROM item WHERE id = 2")).toEqual([[7]]);
+});
+
 test("a sync ends while an application keeps writing, and says so", async () => {
   const { source, target, world } = await loadedLink(["sqlite", "trigger"], [ITEM], { link: { twoWay: "hubWins" } });
   let rounds = 0;

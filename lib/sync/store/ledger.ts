@@ -83,8 +83,10 @@ export interface Branch {
   recounted?: number;
   /** The hub has declined a batch, so the next one leaves out no large value. */
   whole?: boolean;
-  /** A hub's row has been withheld that the hub has not yet been asked for again. */
+  /** Something has been taken back or lost on the way, so another batch is owed before a sync is over. */
   asking?: boolean;
+  /** A hub's row has been withheld that the hub has not yet been asked for again. */
+  withholding?: boolean;
   /** It has dropped a row that it was granted, and tells the hub so with a batch, even an empty one. */
   dropped?: boolean;
   /** The latest sync request before the edits were last gathered. */

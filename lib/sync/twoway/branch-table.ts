@@ -218,7 +218,7 @@ export class TableMerge {
     }
     await withhold(session, table, withheld);
     // Asking again for what an answer has just brought would bring the same.
-    if (withheld.length > 0 && reason !== "ack") branchOf(session.ledger).asking = true;
+    if (withheld.length > 0 && reason !== "ack") branchOf(session.ledger).withholding = true;
   }
 
   work(): Work {

@@ -36,16 +36,23 @@ export async function sendEdits(context: Context, state: State): Promise<Capture
     return [ledger, changed || asksAgain(context, ledger, state)];
   });
 
+  // A branch whose application keeps writing has its next batch in flight as soon as the last is answered.
+  const served = hasServedSync(ledger, state);
   if (due) {
     const stored = await storeBatch(context, state);
     if (stored === BUSY) return { more: false };
     ledger = stored;
   }
-  const { inFlight, ticket = 0, asking, number = 0 } = ledger.branch ?? {};
+  const { inFlight, number = 0 } = ledger.branch ?? {};
   if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
     await publish(context, database, state, inFlight);
-  const complete = !inFlight && !asking && isReady(ledger, state) && ticket >= state.ticket("sync");
-  return { more: false, completeAt: complete ? number : undefined };
+  return { more: false, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
+}
+
+/** Every edit from before the latest sync request has been sent and answered. */
+function hasServedSync(ledger: Ledger, state: State): boolean {
+  const { inFlight, asking, ticket = 0 } = ledger.branch ?? {};
+  return !inFlight && !asking && isReady(ledger, state) && ticket >= state.ticket("sync");
 }
 
 /**
@@ -63,7 +70,8 @@ function isReady({ applied, branch }: Ledger, state: State): boolean {
 function asksAgain({ now, limits }: Context, { branch, held = 0, parked }: Ledger, state: State): boolean {
   // guard: retry held rows
   const rested = held + parked > 0 && elapsed(now(), branch?.askedAt) >= limits.housekeepingMs;
-  return rested || branch?.asking === true || branch?.dropped === true || state.ticket("sync") > (branch?.ticket ?? 0);
+  const { asking, withholding, dropped, ticket = 0 } = branch ?? {};
+  return Boolean(rested || asking || withholding || dropped) || state.ticket("sync") > ticket;
 }
 
 /** The hub has gone past the batch in flight without it, and no acknowledgement is on its way. */
