@@ -1,3 +1,4 @@
+import type { TableName } from "./names.ts";
 import type { Column, ColumnType, Table } from "./schema.ts";
 
 /** The version of rowferry's own tables and of all that it stores in them, in the journal and in Table Storage. */
@@ -7,6 +8,10 @@ export const FORMAT = 2;
 export const READABLE_FORMATS: readonly unknown[] = [1, FORMAT];
 
 export const OWN_SCHEMA = "rowferry";
+
+/** Whether a table of this name would be one of rowferry's own. Without schemas, theirs is a prefix. */
+export const isOwnName = ({ schema, name }: TableName): boolean =>
+  /^rowferry[._](ledger|notes|seen|kept|history|log|log_state)$/i.test(schema ? `${schema}.${name}` : name);
 
 export const TEXT: ColumnType = { kind: "text", native: "nvarchar" };
 export const INTEGER: ColumnType = { kind: "integer", native: "bigint" };

@@ -17,6 +17,7 @@ import { isOwnTrigger, type Trigger } from "../sql/tracker.ts";
 import { readTrigger } from "./application-triggers.ts";
 import { readDefault } from "./defaults.ts";
 import { splitDefinition, tokensOf } from "./definitions.ts";
+import { flatName } from "./dialect.ts";
 import { hasAutoincrement } from "./redefine.ts";
 import type { SqliteSession } from "./session.ts";
 import { parseType } from "./types.ts";
@@ -204,7 +205,7 @@ function readForeignKeys(session: SqliteSession, flat: string, table: Table, tab
   const action = (text: string): ReferentialAction => (text === "RESTRICT" ? "NO ACTION" : (text as ReferentialAction));
   return [...groupBy(rows, ({ id }) => id).values()].flatMap((parts): ForeignKey[] => {
     const first = parts[0] as ReferenceRow;
-    const parent = findNamed(tables, first.table, ({ name }) => name.name);
+    const parent = findNamed(tables, first.table, ({ name }) => flatName(name));
     if (!parent) return [];
     const columns = parts.map(({ from }) => from);
     const spelt = (name: string): string => findNamed(parent.columns, name, (column) => column.name)?.name ?? name;

@@ -8,11 +8,14 @@ import { findNamed, type Table } from "../../model/schema.ts";
 /** What `dbo.X` or `main.X` means in a config for SQLite, which has no schemas. */
 const isDefaultSchema = (schema: string): boolean => /^(dbo|main|)$/i.test(schema);
 
-/** The table that a user means by this text: in any letter case, and without its schema if that leaves no doubt. */
+/**
+ * The table that a user means by this text: in any letter case, and without its schema if that leaves no doubt. It is
+ * never one of rowferry's own.
+ */
 export function findTable<T extends { readonly name: TableName }>(tables: readonly T[], text: string): T | undefined {
   const wanted = parseName(text) ?? { schema: "", name: text };
   const lower = wanted.name.toLowerCase();
-  const named = tables.filter(({ name }) => name.name.toLowerCase() === lower);
+  const named = tables.filter(({ name }) => name.name.toLowerCase() === lower && name.schema !== OWN_SCHEMA);
   const inSchema = named.filter(({ name }) => sameSchema(wanted.schema, name.schema));
   const candidates = inSchema.length === 0 && !wanted.schema && named.length === 1 ? named : inSchema;
   return findNamed(candidates, wanted.name, ({ name }) => name.name);
@@ -34,7 +37,7 @@ function isPlumbing({ schema, name }: TableName): boolean {
 export function tablesOf(rule: TableRule, tables: readonly Table[]): Table[] {
   if (!isWildcard(rule)) {
     const table = findTable(tables, rule.name);
-    return table && table.name.schema !== OWN_SCHEMA && (!table.view || rule.capture === "compare") ? [table] : [];
+    return table && (!table.view || rule.capture === "compare") ? [table] : [];
   }
   const schema = parseName(rule.name)?.schema;
   return tables.filter(({ name, view }) => !view && !isPlumbing(name) && (!schema || sameSchema(schema, name.schema)));

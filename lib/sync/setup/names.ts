@@ -3,6 +3,7 @@ import { groupBy } from "../../model/chunks.ts";
 import type { Problem } from "../../model/errors.ts";
 import type { Link, TableRule } from "../../model/link.ts";
 import { didYouMean, formatName, parseName, type TableName } from "../../model/names.ts";
+import { isOwnName } from "../../model/own-tables.ts";
 import { findColumn, type Table } from "../../model/schema.ts";
 import { type LinkedTable, namesOf, procedureOf } from "../schema/linked-table.ts";
 import { findTable, isWildcard, matchRules, tablesOf } from "../schema/rules.ts";
@@ -98,7 +99,7 @@ function checkNamesIn(option: "columns" | "merge", link: Link, catalog: readonly
   }
 }
 
-/** `setup` would otherwise try to create a table under a view's name. */
+/** `setup` would otherwise try to create a table under a view's name, or write to one of rowferry's own. */
 export function checkTargetNames(
   link: Link,
   tables: readonly LinkedTable[],
@@ -106,12 +107,15 @@ export function checkTargetNames(
   findings: Findings,
 ): void {
   const taken = new Set(views.map((name) => formatName(name).toLowerCase()));
-  for (const table of tables) {
-    if (procedureOf(table.rule) || !taken.has(formatName(table.target).toLowerCase())) continue;
-    findings.about(link, table)(
-      "table-unsupported",
-      `${formatName(table.target)} in ${link.to.name} is a view, and rows are written only to tables.`,
-      "Name a table with `as`.",
-    );
+  for (const table of tables.filter(({ rule }) => !procedureOf(rule))) {
+    const target = formatName(table.target);
+    const refuse = (reason: string): void =>
+      findings.about(link, table)(
+        "table-unsupported",
+        `${target} in ${link.to.name} ${reason}.`,
+        "Name a table with `as`.",
+      );
+    if (taken.has(target.toLowerCase())) refuse("is a view, and rows are written only to tables");
+    if (isOwnName(table.target)) refuse("is a name that rowferry keeps for its own tables");
   }
 }
