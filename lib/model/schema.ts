@@ -120,7 +120,15 @@ export interface Table {
   readonly ignoresDuplicates?: boolean;
   /** It has one of SQLite's ON CONFLICT rules. */
   readonly resolvesConflicts?: boolean;
+  /** Where a link's options omit columns: a digest of the name of each that the source's table has, in order. */
+  readonly columnOrder?: readonly string[];
 }
+
+/**
+ * What tells a column from one that was dropped and added again under its name, which no capture method logs. Without
+ * ids there is only the default, which is what the new column holds.
+ */
+export const identityOf = ({ id, defaultValue = null }: Column): string => JSON.stringify(id ?? [defaultValue]);
 
 /** Names match in any letter case, an exact match first. */
 export function findNamed<T>(items: readonly T[], name: string, nameOf: (item: T) => string): T | undefined {

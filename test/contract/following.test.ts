@@ -264,12 +264,87 @@ describe.each(CAPTURES)("following the schema on %s by %s", (...way) => {
   test("a table that omits columns takes no new one, nor an omitted one under a new name", async () => {
     const link = { columns: { note: false }, schemaChanges: "all" };
     const { source, target, world } = await loadedLink(way, SCHEMA, { link });
-    await source.exec(ADD, renameColumn(source, "item", "note", "secret"), ...FRESH);
-    const { notes } = await world.sync();
-    expect(notes).toEqual(["secret", "extra", "fresh"].map((name) => expect.stringContaining(name)));
+    await source.exec(ADD, ...FRESH);
+    expect((await world.sync()).notes).toEqual(["extra", "fresh"].map((name) => expect.stringContaining(name)));
+    await source.exec(renameColumn(source, "item", "note", "secret"));
+    // Only ids show that the shared columns are still the same ones.
+    expect(await world.settle()).toMatchObject([
+      source.engine === "sqlite"
+        ? { code: "schema-changed" }
+        : { state: "ok", notes: expect.arrayContaining([expect.stringContaining("secret")]) },
+    ]);
     expect(await columnsOf(target, "item")).toEqual(["id", "v", "label"]);
     expect(await columnsOf(target, "fresh")).toBeUndefined();
   });
+
+  const swap = (source, a, b) =>
+    [
+      [a, "spare"],
+      [b, a],
+      ["spare", b],
+    ].map((names) => renameColumn(source, "item", ...names));
+
+  test.each(
+    ["columns", "manual"].flatMap((mode) => [
+      [
+        "takes a dropped one's name",
+        mode,
+        (source) => ["ALTER TABLE item DROP COLUMN label", renameColumn(source, "item", "note", "label")],
+      ],
+      ["swaps names with a shared one", mode, (source) => swap(source, "label", "note")],
+    ]),
+  )('an omitted column that %s blocks the link under "%s"', async (_, schemaChanges, change) => {
+    const { source, target, world } = await loadedLink(way, SCHEMA, {
+      link: { columns: { note: false }, schemaChanges },
+    });
+    await source.exec(...change(source), "UPDATE item SET v = 5 WHERE id = 1");
+    expect(await world.settle()).toMatchObject([{ code: "schema-changed", table: expect.stringMatching(/item$/) }]);
+    expect(await target.rows("SELECT label FROM item ORDER BY id")).toEqual([["a"], ["b"]]);
+    expect(JSON.stringify([...world.storage.files.values()])).not.toMatch(/\\"(x|note)\\"/);
+  });
+
+  const TEXTS = [
+    "CREATE TABLE item (id int NOT NULL PRIMARY KEY, city nvarchar(9) NULL, region nvarchar(9) NULL)",
+    "INSERT INTO item VALUES (1, 'Bath', 'Avon')",
+  ];
+  const PLACES = "SELECT city, region FROM item";
+
+  test.each([{}, { schemaChanges: "manual" }, { twoWay: "hubWins" }])(
+    "two columns that swap names swap values, with %j",
+    async (link) => {
+      const { source, target, world } = await loadedLink(way, TEXTS, { link });
+      await source.exec(...swap(source, "city", "region"));
+      await world.sync();
+      expect(await target.rows(PLACES)).toEqual([["Avon", "Bath"]]);
+    },
+  );
+
+  test.each([
+    ["a new column", () => ["ALTER TABLE item ADD region nvarchar(9) NULL DEFAULT 'none'"], "region"],
+    ["a renamed one", (source) => [renameColumn(source, "item", "region", "city")], "city"],
+  ])("a dropped column's values are kept when %s takes its name", async (_, change, name) => {
+    const { source, world, expectSame } = await loadedLink(way, TEXTS);
+    await source.exec(`ALTER TABLE item DROP COLUMN ${name}`, ...change(source));
+    await world.sync();
+    await expectSame(`SELECT ${name} FROM item`);
+    expect(await world.history("item")).toMatchObject([{ row: { city: "Bath", region: "Avon" } }]);
+  });
+
+  test.each(["new_item", "__new_item", "item_tmp", "_alembic_tmp_item"])(
+    "a table that is rebuilt step by step as %s does not join",
+    async (name) => {
+      const { source, target, world, expectSame } = await loadedLink(way, SCHEMA, { link: { schemaChanges: "all" } });
+      const [create, copy, ...rest] = rebuild(source, "item", ITEM, "id, v, label, note").map((sql) =>
+        sql.replace("Tmp_item", name),
+      );
+      await source.exec(create, copy, "CREATE TABLE new_hire (id int NOT NULL PRIMARY KEY)");
+      await world.sync();
+      await source.exec(...rest, "UPDATE item SET v = 9");
+      await world.sync();
+      await expectSame(ITEMS, "SELECT * FROM new_hire");
+      expect(await columnsOf(target, name)).toBeUndefined();
+    },
+  );
 
   test("a new table that refers to a slice waits for setup, as do those that refer to it", async () => {
     const link = { tables: ["*", { name: "item", where: "v = 1" }], schemaChanges: "all" };

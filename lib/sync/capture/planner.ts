@@ -80,11 +80,12 @@ export class BatchPlanner {
     for (const { table, opening, reader, resync, reload: own } of planned) {
       const waits = parent && opening?.following && own?.following !== false;
       const reload = waits ? historyLost(`it may refer to ${parent.id}`) : own;
-      const { method, shape } = table;
+      const { method, shape, identities } = table;
       positions.update(table.id, {
         ...opening,
         method,
         shape,
+        identities,
         apply: applyOf(table),
         incarnation: incarnationOf(table, reader),
         resync,

@@ -35,12 +35,13 @@ export function reloadOf(
 
   const when = (condition: boolean, purpose: ScanPurpose, reason: string, mostlyThere?: true): Reload | undefined =>
     condition ? { purpose, reason, following, mostlyThere } : undefined;
+  const reshaped = position.shape !== table.shape || (position.identities ?? table.identities) !== table.identities;
   const reasons = [
     reader.gapIn(table),
     when(asked.resync > (position.resync ?? 0), "reload", "a resync was requested"),
     when(missedDeletes(table, position), "reload", "its deletes are now synced"),
     when(asked.repair, "reload", "it has too many differences to repair one by one"),
-    when(position.shape !== table.shape, "load", "its columns or options changed", true),
+    when(reshaped, "load", "its columns or options changed", true),
   ].filter((reload) => reload !== undefined);
   const chosen = reasons.find(({ purpose }) => purpose === "reload") ?? reasons[0];
   // A scan that replaces a running reload must remove what that one would have.

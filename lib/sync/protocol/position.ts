@@ -5,6 +5,8 @@ export interface Position {
   readonly method?: TableStatus["capture"];
   /** The table's columns and options; a change means that its rows are copied again. */
   readonly shape?: string;
+  /** So does a change to this digest of its columns' identities. Format 1 did not record it. */
+  readonly identities?: string;
   /** How its changes are found; a change means that some may have been missed. */
   readonly incarnation?: string;
   /** The latest resync of this table alone that has been taken up. */

@@ -1,7 +1,7 @@
 /** Notices the changes to a source's schema that stop no capture, so that they are followed before the next one. */
 import type { Link, TableRule } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
-import { describeType, type Table } from "../../model/schema.ts";
+import { describeType, identityOf, type Table } from "../../model/schema.ts";
 import { digest } from "../protocol/digest.ts";
 import { carriedPart, type LinkedTable } from "./linked-table.ts";
 
@@ -16,7 +16,9 @@ export function driftOf(
   // A new foreign key may show that a column holds ids which must be translated.
   const translates = tables.some(({ ownIds }) => ownIds);
   const traitsOf = ({ columns, foreignKeys }: Table): string[] => [
-    ...columns.map(({ name, id, type, nullable }) => JSON.stringify([name, id, describeType(type), nullable])),
+    ...columns.map((column) =>
+      JSON.stringify([column.name, identityOf(column), describeType(column.type), column.nullable]),
+    ),
     ...(translates ? foreignKeys.map(({ columns, parent }) => JSON.stringify([columns, formatName(parent)])) : []),
   ];
   const changes = [...rules].flatMap(([table, rule]) => {

@@ -14,6 +14,7 @@ import type { ScanPurpose } from "../protocol/position.ts";
 import type { Addition } from "./added.ts";
 import { additionsOf } from "./added.ts";
 import { namedParent, referencesTo } from "./follows.ts";
+import { columnOrderOf, omitsColumns } from "./omitted.ts";
 import { parentsFirst } from "./order.ts";
 import { matchRules, targetColumn, targetName } from "./rules.ts";
 
@@ -67,7 +68,13 @@ export function carriedPart(table: Table, rule: TableRule): Table {
   const columns = table.columns.filter(({ name }) => targetColumn(rule, name) !== false);
   const carried = (constraint: { columns: readonly string[] }): boolean =>
     constraint.columns.every((name) => columns.some((column) => column.name === name));
-  return { ...table, columns, uniques: table.uniques.filter(carried), foreignKeys: table.foreignKeys.filter(carried) };
+  return {
+    ...table,
+    columns,
+    uniques: table.uniques.filter(carried),
+    foreignKeys: table.foreignKeys.filter(carried),
+    ...(omitsColumns(rule) && { columnOrder: table.columnOrder ?? columnOrderOf(table) }),
+  };
 }
 
 /** The tables that the config names, of those given, parents first. */

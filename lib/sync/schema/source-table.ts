@@ -3,12 +3,13 @@ import type { Projection, Tracked } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import type { Link, TableRule } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
-import { type Column, columnsNamed, describeType, findColumn, type Table } from "../../model/schema.ts";
+import { type Column, columnsNamed, describeType, findColumn, identityOf, type Table } from "../../model/schema.ts";
 import { SETUP_REMEDY } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { driftOf } from "./drift.ts";
 import { decidingColumns } from "./follows.ts";
 import { carriedPart, followersOf, type LinkedTable, namesOf, watermarkOf } from "./linked-table.ts";
+import { mayShareOmitted } from "./omitted.ts";
 import { matchRules } from "./rules.ts";
 
 /** A linked table, checked against the source as it is now. All SQL is made from the present catalog. */
@@ -20,6 +21,8 @@ export interface SourceTable extends LinkedTable {
   readonly movedBy?: readonly Column[];
   readonly shape: string;
   readonly shapeIfAppended: string;
+  /** A digest of each column's `identityOf`. */
+  readonly identities: string;
 }
 
 export interface Source {
@@ -77,11 +80,11 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
     };
     const { rule, target } = table;
     const translated = table.source.foreignKeys.filter(({ parent }) => ownIds.includes(formatName(parent)));
-    const columns = projection.columns.map(({ name, id }, i) => [
-      name,
-      id,
-      describeType((table.columns[i] as Column).type),
-    ]);
+    // Where columns have no ids, only their order shows that two have swapped names.
+    const columns = now.columns.flatMap(({ name, id }) => {
+      const defined = table.columns.find((column) => column.name === name);
+      return defined ? [[name, id, describeType(defined.type)]] : [];
+    });
     const references = translated.map(({ columns }) => columns);
     const shapeWith = (apply: TableRule["apply"]): string =>
       digest(columns, target, rule.columns, apply, table.where, table.ownIds, references, ...table.added);
@@ -97,6 +100,7 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
       movedBy: movedBy(table, now, tables),
       shape: shapeWith(rule.apply),
       shapeIfAppended: shapeWith("append"),
+      identities: digest(projection.columns.map(identityOf)),
     };
   });
 
@@ -134,7 +138,13 @@ function compare(table: LinkedTable, now: Table): string[] {
   }
   if (!table.rule.key && `${now.key}` !== `${table.source.key}`) throw changed(table, "The primary key has changed.");
 
-  for (const { name } of carriedPart(now, table.rule).columns) {
+  const carried = carriedPart(now, table.rule);
+  if (mayShareOmitted(table.source, carried))
+    throw changed(
+      table,
+      "A column that is not shared has been dropped, renamed or moved, so a shared one may now hold its values.",
+    );
+  for (const { name } of carried.columns) {
     if (!findColumn(table.source, name))
       notes.push(`${table.id}: the new column ${name} is not synced yet. ${SETUP_REMEDY}`);
   }

@@ -1,7 +1,7 @@
 /** The part of `setup` that a running source does by itself: it makes and publishes the next revision. */
 import { Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
-import type { Table } from "../../model/schema.ts";
+import { identityOf, type Table } from "../../model/schema.ts";
 import type { Definition } from "../protocol/definition.ts";
 import type { State } from "../protocol/state.ts";
 import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
@@ -64,7 +64,7 @@ export async function followSource(context: Context, state: State, refused = fal
   const next = linkTables(link, tables);
   bindSource(link, next, site.catalog);
   // A rename is known by its column's id, so new ids make a revision too.
-  const idsOf = (some: readonly Table[]): string => `${some.map(({ columns }) => columns.map(({ id }) => id))}`;
+  const idsOf = (some: readonly Table[]): string => `${some.map(({ columns }) => columns.map(identityOf))}`;
   const details = carriedDetails(site, next);
   const same = idsOf(tables) === idsOf(latest.tables) && (!refused || checksOf(details) === checksOf(latest.details));
   const earlier = same ? latest : { ...latest, tables: [] };

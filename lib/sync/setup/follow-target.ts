@@ -1,7 +1,7 @@
 /** The part of `setup` that a running target does by itself: it takes a revision's safe steps, and accepts it. */
 import { Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
-import type { Table } from "../../model/schema.ts";
+import { type Column, identityOf, type Table } from "../../model/schema.ts";
 import { checkOptions, type Definition } from "../protocol/definition.ts";
 import { type LinkedTable, linkTables, namesOf } from "../schema/linked-table.ts";
 import { findTarget } from "../schema/target-table.ts";
@@ -13,6 +13,7 @@ import { checkTargetNames } from "./names.ts";
 import { type Obstacle, occupiedColumns, stepsLeft, without } from "./obstacles.ts";
 import { type Claim, checkOverlaps } from "./overlap.ts";
 import { acceptedAt, recordAtTarget } from "./record.ts";
+import { earlierColumn } from "./relax.ts";
 import { Site } from "./site.ts";
 import { planTarget, type TargetPlan } from "./target.ts";
 import { planTargetKeys } from "./target-keys.ts";
@@ -59,7 +60,7 @@ export async function followTarget(context: Context, published: Definition): Pro
       await recordAtTarget(context, planned.site, wanted, planned.tables, {
         ...planned,
         remade: [...new Set([...done.remade, ...planned.remade])],
-        adopted: link.twoWay ? [] : doubtfulRenames(context, accepted, planned.tables),
+        adopted: link.twoWay ? [] : mayLoseValues(context, accepted, planned.tables),
         accepted,
         unfollowed: unfollowed.length > 0 ? unfollowed : undefined,
         unattended: true,
@@ -165,17 +166,22 @@ async function othersClaims(context: Context, site: Site): Promise<Claim[]> {
 }
 
 /**
- * Without ids, a last column that was renamed looks like one that was dropped beside a new one. So the load that
- * follows keeps a copy of each row that it overwrites.
+ * Tables in which a dropped column's name may have passed to another column. The load that follows keeps a copy of each
+ * row that it overwrites. Without ids, a last column that was renamed looks like one that was dropped beside a new one.
  */
-function doubtfulRenames({ link }: Context, accepted: Definition, tables: readonly LinkedTable[]): string[] {
-  const earlier = new Map(linkTables(link, accepted.tables).map(({ id, columns }) => [id, namesOf(columns)]));
+function mayLoseValues({ link }: Context, accepted: Definition, tables: readonly LinkedTable[]): string[] {
+  const earlier = new Map(linkTables(link, accepted.tables).map(({ id, columns }) => [id, columns]));
   return tables.flatMap(({ id, columns }) => {
-    const names = earlier.get(id) ?? [];
+    const before = earlier.get(id) ?? [];
+    const names = namesOf(before);
     const last = columns.slice(columns.findLastIndex(({ name }) => names.includes(name)) + 1);
     const inferred = last.some(
       (column) => column.id === undefined && column.formerNames?.some((name) => names.includes(name)),
     );
-    return inferred ? id : [];
+    const remains = (old: Column): boolean =>
+      columns.some(
+        (column) => earlierColumn({ columns: before }, column) === old && identityOf(column) === identityOf(old),
+      );
+    return inferred || !before.every(remains) ? id : [];
   });
 }

@@ -1,17 +1,17 @@
 /** Decides how much of a source's changed table is taken into the definition with nobody watching. */
-import type { Link, TableRule } from "../../model/link.ts";
+import type { Link } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { type Column, describeType, type ForeignKey, findColumn, mentions, type Table } from "../../model/schema.ts";
 import type { TypeMapping } from "../../model/type-mapping.ts";
 import { type LinkedTable, namesOf, watermarkOf } from "../schema/linked-table.ts";
+import { mayShareOmitted, omitsColumns } from "../schema/omitted.ts";
 import { isWildcard } from "../schema/rules.ts";
 import { earlierColumn } from "./relax.ts";
 
 /** What Management Studio, EF Core and SqlPackage call a table while they rebuild it. */
 const SCAFFOLDING = /^(tmp_|ef_temp_)/i;
-
-/** A column that is new here may be an omitted one under another name, or as private as those. */
-const omitsColumns = ({ columns = {} }: TableRule): boolean => Object.values(columns).includes(false);
+/** What people and other tools add to the name of the table that they rebuild, as in `new_Item` or `Item_old`. */
+const REBUILD_AFFIX = /^_*(new|old|te?mp|alembic_tmp)_+|_+(new|old|te?mp)$/i;
 
 /** The user's own query or procedure names the columns. */
 const hasUsersSql = ({ method, procedure }: LinkedTable): boolean => method === "log" || procedure !== undefined;
@@ -27,12 +27,18 @@ export function joiningTables(tables: readonly LinkedTable[], known: ReadonlyMap
     size = sliced.size;
     for (const { id } of fresh.filter(refersToSlice)) sliced.add(id);
   }
-  return fresh.filter((table) => mayJoin(table) && !refersToSlice(table));
+  const knownNames = new Set([...known.values()].map(({ source }) => source.name.name.toLowerCase()));
+  const isRebuilding = ({ source }: LinkedTable): boolean => isScaffolding(source.name.name, knownNames);
+  return fresh.filter((table) => mayJoin(table) && !isRebuilding(table) && !refersToSlice(table));
+}
+
+function isScaffolding(name: string, knownNames: ReadonlySet<string>): boolean {
+  const stem = name.replace(REBUILD_AFFIX, "");
+  return SCAFFOLDING.test(name) || (stem !== name && knownNames.has(stem.toLowerCase()));
 }
 
 function mayJoin(table: LinkedTable): boolean {
-  const { rule, source } = table;
-  return isWildcard(rule) && !omitsColumns(rule) && !hasUsersSql(table) && !SCAFFOLDING.test(source.name.name);
+  return isWildcard(table.rule) && !omitsColumns(table.rule) && !hasUsersSql(table);
 }
 
 /**
@@ -51,7 +57,7 @@ export function followablePart(
   // History's triggers name every column.
   if (hasUsersSql(linked) || (rule.history && !retracks) || `${now.key}` !== `${before.key}`) return before;
   const gone = before.columns.filter(({ name }) => !namesOf(now.columns).includes(name));
-  if (gone.some(({ name }) => isInConfig(link, linked, name))) return before;
+  if (gone.some(({ name }) => isInConfig(link, linked, name)) || mayShareOmitted(before, now)) return before;
   // Without ids a rename is only inferred, and the column may really be a new one.
   const inferred = now.columns.some(
     (column) => column.id === undefined && gone.includes(earlierColumn(before, column) as Column),
@@ -60,6 +66,7 @@ export function followablePart(
 
   const columns = now.columns.flatMap((column) => {
     const old = earlierColumn(before, column);
+    // It may be an omitted one under another name, or as private as those.
     if (!old) return omitsColumns(rule) ? [] : column;
     if (!linked.wholeRows && namesOf(linked.key).includes(old.name)) return { ...old, id: column.id };
     return isWidening(link, types, old, column) ? column : { ...column, type: old.type };

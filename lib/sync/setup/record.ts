@@ -46,9 +46,10 @@ export function revise(
   const fingerprint = ({ options, tables }: Definition): string =>
     digest(
       options,
-      tables.map(({ name, key, columns, uniques, foreignKeys }) => [
+      tables.map(({ name, key, columns, uniques, foreignKeys, columnOrder }) => [
         name,
         key,
+        columnOrder,
         columns.map(({ name, type, generated, nullable }) => [name, type, generated, nullable]),
         uniques.map(({ columns, terms, filter }) => JSON.stringify([terms ?? columns, filter])).sort(),
         foreignKeys.map(({ columns, parent, disabled, untrusted }) => [columns, parent, !(disabled || untrusted)]),
