@@ -251,6 +251,19 @@ describe.each(CAPTURES)("following the schema on %s by %s", (...way) => {
     await expectSame(ITEMS);
   });
 
+  test("a new table joins at once when another link was first to track it", async () => {
+    const { source, world, expectSame } = await loadedLink(way, SCHEMA, { link: { schemaChanges: "all" } });
+    const { installer } = source.adapter;
+    const run = installer.run.bind(installer);
+    vi.spyOn(installer, "run").mockImplementationOnce(async (step) => {
+      await run(step);
+      throw new Refused({ code: "statement-failed", cause: "It exists already.", remedy: "" });
+    });
+    await source.exec(...FRESH);
+    expect((await world.sync()).notes).toEqual([]);
+    await expectSame("SELECT * FROM fresh");
+  });
+
   test("by default, status names a new table and a rebuilt one, and the source is left alone", async () => {
     const { source, world } = await loadedLink(way, SCHEMA);
     const run = vi.spyOn(source.adapter.installer, "run");

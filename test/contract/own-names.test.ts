@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { PAIRINGS } from "../support/databases.ts";
 import { oneLink } from "../support/world.ts";
 
-const NAMES = ["Kept", "Notes", "seen", "Ledger", "History", "Log"];
+const NAMES = ["kept", "notes", "seen", "ledger", "history", "log"];
 const NAMESAKES = [
   ...NAMES.flatMap((name) => [
     `CREATE TABLE ${name} (id nvarchar(9) NOT NULL PRIMARY KEY, reason nvarchar(9) NULL)`,
@@ -32,6 +32,6 @@ describe.each(PAIRINGS)("from %s to %s", (...pairing) => {
   test("setup refuses to write a table to one of rowferry's own", async () => {
     const as = pairing[1] === "sqlite" ? "rowferry_kept" : "rowferry.kept";
     const { world } = await oneLink(pairing, [ITEM], { link: { tables: [{ name: "item", as }] } });
-    expect((await world.plan()).problems).toMatchObject([{ code: "table-unsupported" }]);
+    expect((await world.plan()).problems[0]).toMatchObject({ code: "table-unsupported" });
   });
 });

@@ -25,6 +25,13 @@ export interface Followed {
   readonly notes: readonly string[];
 }
 
+interface Retracked {
+  readonly changed: boolean;
+  readonly failure?: string;
+}
+
+const TRACKING_TRIES = 3;
+
 /**
  * Throws `Refused`, naming the table and column, if a change that cannot be followed stops the link. If the target has
  * `refused` rows, a change to the constraints alone makes a revision.
@@ -85,12 +92,22 @@ async function mayRetrack({ link }: Context, site: Site): Promise<boolean> {
   return !link.from.readOnly && (await site.listedReaders()).includes(readerName(link.id, "main"));
 }
 
+/** A step that fails gets another plan, since another link on this source may have taken it meanwhile. */
+async function retrack(context: Context, site: Site, tables: readonly LinkedTable[]): Promise<Retracked> {
+  let outcome = await trackOnce(context, site, tables);
+  for (let tries = 1; outcome.failure && tries < TRACKING_TRIES; tries++) {
+    const again = await trackOnce(context, site, tables);
+    outcome = { ...again, changed: outcome.changed || again.changed || !again.failure };
+  }
+  return outcome;
+}
+
 /** Tracks the tables that lack it. Nothing else of the plan is run. */
-async function retrack(
+async function trackOnce(
   { link }: Context,
   { database, catalog, uniqueIds }: Site,
   tables: readonly LinkedTable[],
-): Promise<{ changed: boolean; failure?: string }> {
+): Promise<Retracked> {
   const bound = bindSource(link, tables, catalog).tables;
   const { steps, problems } = await database.installer.plan({
     snapshots: false,
