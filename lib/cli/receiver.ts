@@ -20,7 +20,7 @@ const PASS_SECONDS = 2;
 export interface ReceiverOptions {
   /** Other links' messages are left for some other process. */
   readonly links: readonly LinkOperations[];
-  /** Until this aborts, a failure is retried at once, until its message is done with or in the poison queue. */
+  /** Unless this has aborted, a failure is retried at once, until its message is done with or in the poison queue. */
   readonly hurryUntil?: AbortSignal;
   /** How long a killed process hides a message. A live one renews its lease. */
   readonly leaseSeconds?: number;

@@ -9,9 +9,13 @@ export const READABLE_FORMATS: readonly unknown[] = [1, FORMAT];
 
 export const OWN_SCHEMA = "rowferry";
 
+/** The tables that rowferry has on every engine. */
+export const OWN_TABLES = ["ledger", "notes", "seen", "kept", "history", "log"];
+
+const OWN_NAME = new RegExp(`^${OWN_SCHEMA}[._](${OWN_TABLES.join("|")}|log_state)$`, "i");
+
 /** Whether a table of this name would be one of rowferry's own. Without schemas, theirs is a prefix. */
-export const isOwnName = ({ schema, name }: TableName): boolean =>
-  /^rowferry[._](ledger|notes|seen|kept|history|log|log_state)$/i.test(schema ? `${schema}.${name}` : name);
+export const isOwnName = ({ schema, name }: TableName): boolean => OWN_NAME.test(schema ? `${schema}.${name}` : name);
 
 export const TEXT: ColumnType = { kind: "text", native: "nvarchar" };
 export const INTEGER: ColumnType = { kind: "integer", native: "bigint" };

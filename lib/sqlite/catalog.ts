@@ -4,7 +4,7 @@ import { groupBy } from "../model/chunks.ts";
 import type { NamedIndex } from "../model/details.ts";
 import { Refused } from "../model/errors.ts";
 import { type TableName, unquote } from "../model/names.ts";
-import { OWN_SCHEMA } from "../model/own-tables.ts";
+import { OWN_SCHEMA, OWN_TABLES } from "../model/own-tables.ts";
 import {
   type Column,
   type ForeignKey,
@@ -50,8 +50,8 @@ interface ReferenceRow {
 }
 
 function nameOf(flat: string): TableName {
-  const own = /^rowferry_(ledger|notes|seen|kept|history|log)$/.exec(flat)?.[1];
-  return own ? { schema: OWN_SCHEMA, name: own } : { schema: "", name: flat };
+  const own = OWN_TABLES.map((name) => ({ schema: OWN_SCHEMA, name })).find((name) => flatName(name) === flat);
+  return own ?? { schema: "", name: flat };
 }
 
 /** Changes with every change to the schema, and with nearly every swap of the file for another. */

@@ -3,7 +3,7 @@ import type { TableStatus } from "../../model/status.ts";
 import type { Key } from "../../model/values.ts";
 export interface Position {
   readonly method?: TableStatus["capture"];
-  /** The table's columns and options; a change means that its rows are copied again. */
+  /** The table's columns and options; a change means that the rows which differ are sent again. */
   readonly shape?: string;
   /** So does a change to this digest of its columns' identities. Format 1 did not record it. */
   readonly identities?: string;
