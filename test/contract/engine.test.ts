@@ -5,7 +5,7 @@ import { collect } from "../../lib/model/chunks.ts";
 import { Refused } from "../../lib/model/errors.ts";
 import { NOTES } from "../../lib/model/own-tables.ts";
 import { sqlite } from "../../lib/sqlite/engine.ts";
-import { ownTable } from "../../lib/sync/store/own-tables.ts";
+import { ownTable } from "../../lib/sync/replica/own-tables.ts";
 import { createDatabase, ENGINES, needs } from "../support/databases.ts";
 import { ITEM, ITEMS } from "../support/sql.ts";
 

@@ -3,7 +3,7 @@ import mssql from "mssql";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { collect } from "../../lib/model/chunks.ts";
 import { SEEN } from "../../lib/model/own-tables.ts";
-import { ownProjection, ownTable } from "../../lib/sync/store/own-tables.ts";
+import { ownProjection, ownTable } from "../../lib/sync/replica/own-tables.ts";
 import { createDatabase, ENGINES, SERVER } from "../support/databases.ts";
 import { loadedBranch } from "../support/offices.ts";
 

@@ -7,7 +7,7 @@ import mssql from "mssql";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { collect } from "../../lib/model/chunks.ts";
 import { SEEN } from "../../lib/model/own-tables.ts";
-import { ownTable } from "../../lib/sync/store/own-tables.ts";
+import { ownTable } from "../../lib/sync/replica/own-tables.ts";
 import { connect, createDatabase, needs, openSession, SERVER, serverHas } from "../support/databases.ts";
 import { loadedLink } from "../support/world.ts";
 

@@ -2,8 +2,8 @@
 import type { BUSY, Database, Transaction } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import type { Direction } from "../../model/storage.ts";
+import { ledgerName } from "../replica/ledger.ts";
 import type { Context } from "../store/context.ts";
-import { ledgerName } from "../store/ledger.ts";
 import { Retry, RetryStrategy } from "./retry-strategy.ts";
 
 /** One try at one batch, under the lock of its ledger. */

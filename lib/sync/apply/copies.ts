@@ -4,10 +4,10 @@ import type { Projection } from "../../model/database.ts";
 import { formatName, sameName } from "../../model/names.ts";
 import { type Column, columnsNamed, type ForeignKey, type Table } from "../../model/schema.ts";
 import { type Key, pick, type Row } from "../../model/values.ts";
+import type { KeptRow, Reason } from "../replica/kept.ts";
+import { byColumn } from "../replica/kept.ts";
 import { namesOf, rowDigester } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import type { KeptRow, Reason } from "../store/kept.ts";
-import { byColumn } from "../store/kept.ts";
 import { presentRows } from "./present-rows.ts";
 import type { ApplySession } from "./session.ts";
 

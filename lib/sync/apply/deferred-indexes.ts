@@ -2,9 +2,9 @@
 import { collect } from "../../model/chunks.ts";
 import { BUSY } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
+import { type Ledger, readLedger, writeLedger } from "../replica/ledger.ts";
+import { indexId, madeTables } from "../replica/made-tables.ts";
 import type { Context } from "../store/context.ts";
-import { type Ledger, readLedger, writeLedger } from "../store/ledger.ts";
-import { indexId, madeTables } from "../store/made-tables.ts";
 
 /** Each has a transaction of its own. One that the target refuses is forgotten, so that `setup` offers it and says why. */
 export async function buildDeferredIndexes(context: Context, { applied, indexesAfter }: Ledger): Promise<void> {

@@ -1,7 +1,7 @@
 /** Keeps a target's identities and sequences past the source's, so that after a cut-over no number is used twice. */
 import type { Counter, Numbered } from "../../model/database.ts";
 import type { SentCounter } from "../protocol/batch.ts";
-import { madeTableId, madeTables } from "../store/made-tables.ts";
+import { madeTableId, madeTables } from "../replica/made-tables.ts";
 import { exchanges } from "./counters.ts";
 import type { ApplySession } from "./session.ts";
 

@@ -2,8 +2,8 @@
 import { mapChunks, slices } from "../../model/chunks.ts";
 import type { Chunks } from "../../model/database.ts";
 import { type Key, type Row, sizeOf } from "../../model/values.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import type { ApplySession } from "./session.ts";
 import { PARTS_IN_MEMORY } from "./span.ts";
 

@@ -3,8 +3,8 @@
 import { HistoryLost } from "../../model/errors.ts";
 import type { Row } from "../../model/values.ts";
 import type { Batch, Manifest, Page } from "../protocol/batch.ts";
+import type { RunningScan } from "../replica/ledger.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import type { RunningScan } from "../store/ledger.ts";
 import { answersOf } from "./scanned-ranges.ts";
 import type { ApplySession } from "./session.ts";
 import { stash } from "./unique-conflicts.ts";

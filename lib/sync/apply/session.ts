@@ -1,9 +1,10 @@
 /** What the steps of one try at one batch share. */
+
+import { IdMap } from "../replica/id-map.ts";
+import { Kept } from "../replica/kept.ts";
+import type { Ledger } from "../replica/ledger.ts";
+import { ledgerName, writeLedger } from "../replica/ledger.ts";
 import type { Target } from "../schema/target-table.ts";
-import { IdMap } from "../store/id-map.ts";
-import { Kept } from "../store/kept.ts";
-import type { Ledger } from "../store/ledger.ts";
-import { ledgerName, writeLedger } from "../store/ledger.ts";
 import type { Attempt } from "./attempt.ts";
 import { Overtaken } from "./attempt.ts";
 import { Refusals } from "./refusals.ts";

@@ -3,9 +3,9 @@ import { formatName } from "../../model/names.ts";
 import type { Table } from "../../model/schema.ts";
 import type { TriggerEffect } from "../protocol/batch.ts";
 import { digest } from "../protocol/digest.ts";
+import { upstreamTriggers } from "../replica/upstream-triggers.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { effectsOf, hasAlreadyRun, type Naming, overrideFor, withinLink } from "../schema/triggers.ts";
-import { upstreamTriggers } from "../store/upstream-triggers.ts";
 import type { ApplySession } from "./session.ts";
 
 export function namingOf(tables: readonly TargetTable[], towards: "source" | "target"): Naming {

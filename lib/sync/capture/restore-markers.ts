@@ -3,7 +3,7 @@ import type { Database, Snapshot, Transaction } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import { servedOf } from "../protocol/requests.ts";
 import type { SourceReport, State } from "../protocol/state.ts";
-import { MetadataStore } from "../store/metadata.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 
 /** A capture that is still running has a mark that no watermark names yet. */
 const GRACE_MS = 6 * 60 * 60_000;

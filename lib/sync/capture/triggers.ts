@@ -6,9 +6,9 @@ import { LEDGER } from "../../model/own-tables.ts";
 import type { Table } from "../../model/schema.ts";
 import type { TriggerEffect } from "../protocol/batch.ts";
 import { digest } from "../protocol/digest.ts";
+import { hasTable } from "../replica/own-tables.ts";
+import { upstreamTriggers } from "../replica/upstream-triggers.ts";
 import { effectsOf, type Naming, withinLink } from "../schema/triggers.ts";
-import { hasTable } from "../store/own-tables.ts";
-import { upstreamTriggers } from "../store/upstream-triggers.ts";
 
 /**
  * The triggers that have run for these tables' rows, here or before the rows got here. `opposite` names the ledger of

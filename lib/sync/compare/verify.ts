@@ -10,10 +10,10 @@ import type { ApplySession } from "../apply/session.ts";
 import { writerOf } from "../apply/writers/choose.ts";
 import { Periods } from "../apply/writers/keyless.ts";
 import type { Manifest } from "../protocol/batch.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import { namesOf, rowDigester } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Finding, writeDifferences } from "../store/differences.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import { answerHashes, type OnEqual } from "./ranges.ts";
 
 /** Leaves out the keys that differ for a good reason, such as an edit that is on its way. */

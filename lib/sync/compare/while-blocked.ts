@@ -9,9 +9,9 @@ import { type ApplySession, openSession, saveLedger } from "../apply/session.ts"
 import { type Span, spanFrom } from "../apply/span.ts";
 import { servedOf } from "../protocol/requests.ts";
 import type { State, Verified } from "../protocol/state.ts";
+import type { Ledger } from "../replica/ledger.ts";
 import { bindTarget } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
-import type { Ledger } from "../store/ledger.ts";
 import { resolveTarget } from "../store/resolve.ts";
 import { type Excuse, verifyBatch } from "./verify.ts";
 

@@ -2,9 +2,9 @@
 import type { Row, Value } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { idText, isProvisional, UNSENT } from "../protocol/ids.ts";
+import { type IdMap, type Translation, targetIds } from "../replica/id-map.ts";
+import { byColumn, type KeptRow } from "../replica/kept.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { type IdMap, type Translation, targetIds } from "../store/id-map.ts";
-import { byColumn, type KeptRow } from "../store/kept.ts";
 
 export const isNewRow = ({ linked }: TargetTable, { key: [id = null], values, contest }: KeptRow): boolean =>
   linked.ownIds && values !== null && !contest?.base && isProvisional(id);

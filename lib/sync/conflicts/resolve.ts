@@ -8,10 +8,10 @@ import { keyText } from "../../model/values.ts";
 import { withRetries } from "../apply/attempt.ts";
 import { keep } from "../apply/copies.ts";
 import { openSession } from "../apply/session.ts";
+import { Kept, type KeptRow, type Values } from "../replica/kept.ts";
+import { type Ledger, ledgerName, readLedger, writeLedger } from "../replica/ledger.ts";
 import type { Target } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
-import { Kept, type KeptRow, type Values } from "../store/kept.ts";
-import { type Ledger, ledgerName, readLedger, writeLedger } from "../store/ledger.ts";
 import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
 import { type Returned, restoreLosers } from "./restore.ts";
 

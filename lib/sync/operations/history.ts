@@ -8,13 +8,13 @@ import type { HistoryEntry } from "../../model/status.ts";
 import { keyText, type Row, textOf } from "../../model/values.ts";
 import { NOT_SET_UP } from "../protocol/definition.ts";
 import { AdaptivePageSize } from "../protocol/page-size.ts";
+import { isoTime, Kept, type KeptRow } from "../replica/kept.ts";
+import { hasTable, having, ownProjection } from "../replica/own-tables.ts";
+import { pagesOf } from "../replica/paging.ts";
 import { linkTables } from "../schema/linked-table.ts";
 import { findTable } from "../schema/rules.ts";
 import { type Context, serves } from "../store/context.ts";
 import { readDefinition } from "../store/definition.ts";
-import { isoTime, Kept, type KeptRow } from "../store/kept.ts";
-import { hasTable, having, ownProjection } from "../store/own-tables.ts";
-import { pagesOf } from "../store/paging.ts";
 
 /** The link's name for a table that a user names by its source's or its target's name. */
 export async function tableNamed(context: Context, text: string): Promise<string> {

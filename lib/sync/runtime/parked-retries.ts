@@ -2,8 +2,8 @@
 import type { Link } from "../../model/link.ts";
 import { elapsed } from "../protocol/clock.ts";
 import { nextTicket, type State, type TargetReport } from "../protocol/state.ts";
+import type { Ledger } from "../replica/ledger.ts";
 import { type Context, directionsOf, endsOf } from "../store/context.ts";
-import type { Ledger } from "../store/ledger.ts";
 import { StateStore } from "../store/state-store.ts";
 import { retryParkedOnce } from "./pipeline.ts";
 

@@ -7,9 +7,9 @@ import { LEDGER, NOTES, SEEN } from "../../model/own-tables.ts";
 import type { ForeignKey } from "../../model/schema.ts";
 import type { Key } from "../../model/values.ts";
 import { digest } from "../protocol/digest.ts";
-import { ledgerName } from "../store/ledger.ts";
-import { hasTable, ownProjection } from "../store/own-tables.ts";
-import { readSuspensions, writeSuspensions } from "../store/suspensions.ts";
+import { ledgerName } from "../replica/ledger.ts";
+import { hasTable, ownProjection } from "../replica/own-tables.ts";
+import { readSuspensions, writeSuspensions } from "../replica/suspensions.ts";
 import { grantNames } from "../twoway/grants.ts";
 import { type InstalledLink, nameOf } from "./installed-links.ts";
 

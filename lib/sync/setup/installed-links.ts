@@ -6,10 +6,10 @@ import { LEDGER, NOTES } from "../../model/own-tables.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { deserialise } from "../protocol/format.ts";
+import type { Ledger } from "../replica/ledger.ts";
+import { hasTable, ownProjection } from "../replica/own-tables.ts";
+import { readerName } from "../replica/readers.ts";
 import { storedDefinitions } from "../store/definition.ts";
-import type { Ledger } from "../store/ledger.ts";
-import { hasTable, ownProjection } from "../store/own-tables.ts";
-import { readerName } from "../store/readers.ts";
 import type { Findings } from "./findings.ts";
 import type { Site } from "./site.ts";
 

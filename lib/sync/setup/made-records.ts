@@ -2,7 +2,7 @@
 import { collect } from "../../model/chunks.ts";
 import type { Database } from "../../model/database.ts";
 import type { TableName } from "../../model/names.ts";
-import { type MadeTable, madeTableId, madeTables } from "../store/made-tables.ts";
+import { type MadeTable, madeTableId, madeTables } from "../replica/made-tables.ts";
 
 export class MadeRecords {
   readonly #database: Database;

@@ -2,8 +2,8 @@
 import { type Check, type Default, type NamedIndex, NO_DETAILS, type TableDetails } from "../../model/details.ts";
 import { formatName } from "../../model/names.ts";
 import type { Table } from "../../model/schema.ts";
+import { indexId, type MadeTable } from "../replica/made-tables.ts";
 import { counterpart } from "../schema/compatibility.ts";
-import { indexId, type MadeTable } from "../store/made-tables.ts";
 import type { Findings } from "./findings.ts";
 import { NO_UNIQUE_CHANGES, planUniques, uniquesIn } from "./made-uniques.ts";
 import { hasOtherWriters } from "./routes.ts";

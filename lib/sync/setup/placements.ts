@@ -3,8 +3,8 @@ import type { Database, Transaction } from "../../model/database.ts";
 import type { Link } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { digest } from "../protocol/digest.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
-import { MetadataStore } from "../store/metadata.ts";
 
 /** Which table takes a source table's rows, and under whose ids. Consent to overwrite rows holds for one placement. */
 const placementOf = ({ target, ownIds, rule, owner }: LinkedTable): string =>

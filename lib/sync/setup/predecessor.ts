@@ -6,16 +6,16 @@ import { formatName } from "../../model/names.ts";
 import { LEDGER, NOTES } from "../../model/own-tables.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
+import { sourceIds, targetIds } from "../replica/id-map.ts";
+import { Kept } from "../replica/kept.ts";
+import { type Ledger, readLedger } from "../replica/ledger.ts";
+import { MetadataStore } from "../replica/metadata.ts";
+import { hasTable, ownProjection } from "../replica/own-tables.ts";
+import { readerName, readersOf } from "../replica/readers.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { storedDefinitions } from "../store/definition.ts";
-import { sourceIds, targetIds } from "../store/id-map.ts";
-import { Kept } from "../store/kept.ts";
-import { type Ledger, readLedger } from "../store/ledger.ts";
-import { MetadataStore } from "../store/metadata.ts";
-import { hasTable, ownProjection } from "../store/own-tables.ts";
-import { readerName, readersOf } from "../store/readers.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import { movedTables } from "./placements.ts";
 import type { Site } from "./site.ts";
@@ -119,7 +119,7 @@ export async function inherit(
   for (const table of from.tables) {
     await move((owner) => targetIds(database, owner, table));
     await move((owner) => sourceIds(database, owner, table));
-    for (const kind of ["bases", "withheld", "key changes"])
+    for (const kind of ["bases", "withheld", "key changes"] as const)
       await move((owner) => new MetadataStore(database, kind, owner, table));
     const issued = from.ledger.issued[table];
     if (issued) ledger.issued[table] = issued;

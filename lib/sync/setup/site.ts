@@ -7,8 +7,8 @@ import type { Access, DetailChange, Needs } from "../../model/installer.ts";
 import { formatName, sameName, type TableName } from "../../model/names.ts";
 import { NOTES } from "../../model/own-tables.ts";
 import type { ForeignKey, Table } from "../../model/schema.ts";
-import { hasTable, ownTable } from "../store/own-tables.ts";
-import { readersOf } from "../store/readers.ts";
+import { hasTable, ownTable } from "../replica/own-tables.ts";
+import { readersOf } from "../replica/readers.ts";
 import { MadeRecords } from "./made-records.ts";
 
 /** One database, and all that the config's links need of it. */

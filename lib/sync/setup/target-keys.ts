@@ -2,11 +2,11 @@
 import type { Database, Transaction } from "../../model/database.ts";
 import { NOTES } from "../../model/own-tables.ts";
 import type { ForeignKey, Table } from "../../model/schema.ts";
+import { keyId, keysBetweenLinks, madeKeys } from "../replica/key-notes.ts";
+import type { MetadataStore } from "../replica/metadata.ts";
+import { hasTable } from "../replica/own-tables.ts";
 import { isReferredToEarly } from "../schema/numbering.ts";
 import { findTarget } from "../schema/target-table.ts";
-import { keyId, keysBetweenLinks, madeKeys } from "../store/key-notes.ts";
-import type { MetadataStore } from "../store/metadata.ts";
-import { hasTable } from "../store/own-tables.ts";
 import type { Action } from "./actions.ts";
 import { foreignKeysOf } from "./new-table.ts";
 import { type Claim, place, Routes } from "./routes.ts";

@@ -2,8 +2,8 @@
 import type { Database, KeyRange } from "../../model/database.ts";
 import { digest } from "../protocol/digest.ts";
 import { deserialise, serialise } from "../protocol/format.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import type { Context } from "./context.ts";
-import { MetadataStore } from "./metadata.ts";
 
 export interface Answer {
   /** Where the two sides differ, in order. Neighbours are joined. */

@@ -3,7 +3,7 @@ import type { Database } from "../../model/database.ts";
 import type { Blobs } from "../../model/storage.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { deserialise, serialise } from "../protocol/format.ts";
-import { MetadataStore } from "./metadata.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import type { StateStore } from "./state-store.ts";
 
 /** The source's copy outlives a lost storage account; the target's is the one that it has agreed to. */

@@ -6,13 +6,13 @@ import type { Definition } from "../protocol/definition.ts";
 import { checkOptions, LOST_REVISION, NOT_SET_UP } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import type { State } from "../protocol/state.ts";
+import type { Ledger } from "../replica/ledger.ts";
+import { readLedger } from "../replica/ledger.ts";
+import { hasTable } from "../replica/own-tables.ts";
 import type { Resolved } from "../schema/linked-table.ts";
 import { linkTables } from "../schema/linked-table.ts";
 import type { Context } from "./context.ts";
 import { publishDefinition, readDefinition, readRevision, storedDefinitions } from "./definition.ts";
-import type { Ledger } from "./ledger.ts";
-import { readLedger } from "./ledger.ts";
-import { hasTable } from "./own-tables.ts";
 
 /** The link's tables, for the side that reads them. */
 export async function resolveSource(context: Context, state: State): Promise<Resolved> {

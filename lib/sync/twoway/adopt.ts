@@ -3,9 +3,9 @@ import { collect } from "../../model/chunks.ts";
 import type { Row, Value } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { branchId, idText } from "../protocol/ids.ts";
+import type { Match } from "../replica/id-map.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import type { Match } from "../store/id-map.ts";
 import { comparer } from "./bases.ts";
 
 /**

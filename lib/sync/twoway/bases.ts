@@ -5,10 +5,10 @@ import type { Key, Row, Value } from "../../model/values.ts";
 import { presentRows } from "../apply/present-rows.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { digest } from "../protocol/digest.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import { formOf, type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import { abridged } from "./large-values.ts";
 
 export type Values = Readonly<Record<string, Value>>;

@@ -7,10 +7,10 @@ import { unpark } from "../apply/parked.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Work } from "../apply/work.ts";
 import type { Section } from "../protocol/batch.ts";
+import { byColumn } from "../replica/kept.ts";
+import { branchOf } from "../replica/ledger.ts";
 import { compositeReferences, namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { byColumn } from "../store/kept.ts";
-import { branchOf } from "../store/ledger.ts";
 import {
   type Agreed,
   type Base,

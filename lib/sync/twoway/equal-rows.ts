@@ -3,10 +3,10 @@ import { collect } from "../../model/chunks.ts";
 import type { KeyRange } from "../../model/database.ts";
 import type { Key } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
+import { byColumn } from "../replica/kept.ts";
+import { branchOf } from "../replica/ledger.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { byColumn } from "../store/kept.ts";
-import { branchOf } from "../store/ledger.ts";
 import { type Base, basesOf, speltAlike, standings, withhold } from "./bases.ts";
 
 /**

@@ -2,19 +2,19 @@ import { collect } from "../../model/chunks.ts";
 import type { Database, Filter, Projection, Transaction } from "../../model/database.ts";
 import { type Key, pick } from "../../model/values.ts";
 import type { Manifest, Section } from "../protocol/batch.ts";
-import { digest } from "../protocol/digest.ts";
+import { storedName } from "../replica/collections.ts";
+import { MetadataStore } from "../replica/metadata.ts";
+import { scanInPages } from "../replica/paging.ts";
 import { followersOf, keyPositions, type LinkedTable } from "../schema/linked-table.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
-import { MetadataStore } from "../store/metadata.ts";
-import { scanInPages } from "../store/paging.ts";
 
 export const hasGrants = (table: LinkedTable, tables: readonly LinkedTable[]): boolean =>
   table.where?.parent !== undefined || table.hubFilter?.parent !== undefined || followersOf(table, tables).length > 0;
 
 /** The names under which the keys are recorded: of rows that the branch has, and of those that it has been told to drop. */
 export function grantNames(link: string, table: string): [given: string, leaving: string] {
-  return [digest("given", link, table), digest("leaving", link, table)];
+  return [storedName("given", link, table), storedName("leaving", link, table)];
 }
 
 /** The rows that the branch may write: its slice, the rows that it has been given, and their descendants. */

@@ -2,9 +2,9 @@
 
 import { BUSY } from "../../model/database.ts";
 import type { State } from "../protocol/state.ts";
+import { Kept } from "../replica/kept.ts";
+import { emptyLedger, ledgerName, readLedger, writeLedger } from "../replica/ledger.ts";
 import type { Context } from "../store/context.ts";
-import { Kept } from "../store/kept.ts";
-import { emptyLedger, ledgerName, readLedger, writeLedger } from "../store/ledger.ts";
 
 /** An agent may have named the predecessor, so it must have left the config. */
 export async function inheritConflicts(context: Context, state: State): Promise<void> {

@@ -3,9 +3,9 @@ import { type Key, type Row, sizeOf } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { isProvisional } from "../protocol/ids.ts";
+import { byColumn, type Contest, type KeptRow, type Values } from "../replica/kept.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { byColumn, type Contest, type KeptRow, type Values } from "../store/kept.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
 /** Its rows have the ids that the branch sent. */

@@ -6,8 +6,8 @@ import { suspendForeignKeys } from "../apply/foreign-keys.ts";
 import { type KeyChange, type Referrer, referrersOf, repoint } from "../apply/key-changes.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { withNoTriggers } from "../apply/triggers.ts";
+import { byColumn } from "../replica/kept.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { byColumn } from "../store/kept.ts";
 import { type Base, basesOf, speltAlike } from "./bases.ts";
 
 const DUPLICATE = "The hub treats its key as equal to another row's, which now has its children.";

@@ -8,9 +8,9 @@ import type { Row, Value } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { digest } from "../protocol/digest.ts";
 import { branchId } from "../protocol/ids.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import { trackedAtBranch } from "./tracking.ts";
 
 /** What the hub remembers of a new row. */

@@ -5,10 +5,10 @@ import type { KeyChange } from "../apply/key-changes.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { namingOf } from "../apply/triggers.ts";
 import { triggersThatRan } from "../capture/triggers.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import { type Base, basesOf, withhold } from "./bases.ts";
 import type { Edit, EditsPart } from "./edits.ts";
 

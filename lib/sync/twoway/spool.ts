@@ -2,7 +2,7 @@
 import type { Chunks } from "../../model/database.ts";
 import { type Row, sizeOf } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
-import { MetadataStore } from "../store/metadata.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 
 /** How many parts' worth is held in memory. */
 const PARTS_IN_MEMORY = 4;

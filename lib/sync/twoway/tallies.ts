@@ -5,9 +5,9 @@
 import type { Database, Snapshot } from "../../model/database.ts";
 import type { Key, Row } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
+import { MetadataStore } from "../replica/metadata.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
-import { MetadataStore } from "../store/metadata.ts";
 import type { Edit } from "./edits.ts";
 import type { Amounts } from "./sums.ts";
 

@@ -4,10 +4,10 @@ import type { Chunks, Projection } from "../../../model/database.ts";
 import { columnsNamed } from "../../../model/schema.ts";
 import type { Key, Row } from "../../../model/values.ts";
 import { digest } from "../../protocol/digest.ts";
+import { MetadataStore } from "../../replica/metadata.ts";
 import { OPERATION } from "../../schema/compatibility.ts";
 import { namesOf } from "../../schema/linked-table.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
-import { MetadataStore } from "../../store/metadata.ts";
 import type { ApplySession } from "../session.ts";
 import type { TableWriter } from "./table-writer.ts";
 

@@ -11,7 +11,7 @@ import type {
 } from "../../model/database.ts";
 import { NOTES } from "../../model/own-tables.ts";
 import type { Row } from "../../model/values.ts";
-import { digest } from "../protocol/digest.ts";
+import { type Address, storedName } from "./collections.ts";
 import { having, ownProjection } from "./own-tables.ts";
 import { scanInPages } from "./paging.ts";
 
@@ -22,9 +22,9 @@ export class MetadataStore<T> {
   readonly #name: string;
   readonly #projection: Projection;
 
-  /** `owners`, such as a link and a table, make the entries theirs alone. */
-  constructor(database: Database, kind: string, ...owners: readonly string[]) {
-    this.#name = owners.length > 0 ? `${kind} ${digest(...owners)}` : kind;
+  /** Only a kind that `COLLECTIONS` declares can be opened, so every note says how it ends. */
+  constructor(database: Database, ...address: Address) {
+    this.#name = storedName(...address);
     this.#projection = ownProjection(database, NOTES);
   }
 
