@@ -1,0 +1,176 @@
+/** Judges an ending by the ledger. It shares no code with lib/, and each excuse covers only the row that it names. */
+import { Evidence, groupBy } from "./evidence.js";
+import { BRANCHES, HUB, REFUSED, SITES } from "./schema.js";
+
+const storeOf = (site) => String(SITES.indexOf(site));
+
+/** Each yields a tag, or undefined, and what is wrong. */
+const CHECKS = {
+  /** A value is present, was seen by whoever replaced or deleted it, is held, or is a recorded loser. */
+  *lost(evidence) {
+    for (const [value, { entry, field }] of evidence.writes) {
+      const { tag, site } = entry;
+      if (evidence.seen.has(value) || evidence.ending.dropped.has(field)) continue;
+      const isAt = (site) => evidence.rowsAt(site, tag).some(({ values }) => values[field] === value);
+      if (isAt(HUB) || evidence.holdersOf(tag).some(isAt) || evidence.isLoser(tag, field, value)) continue;
+      yield [tag, `${site} wrote ${value} to ${field}, and it is neither present, superseded, held nor a loser`];
+    }
+  },
+
+  /** A value is only ever in the row and the column that it was written to. */
+  *misplaced({ ending, writes }) {
+    const readings = [
+      ...ending.entries.map(({ site, tag, saw }) => [site, tag, saw]),
+      ...SITES.flatMap((site) => ending.rows[site].map(({ tag, values }) => [site, tag, values])),
+    ];
+    for (const [site, tag, values] of readings)
+      for (const [field, value] of Object.entries(values)) {
+        const write = writes.get(value);
+        if (value === null || (write?.entry.tag === tag && write.field === field)) continue;
+        const origin = write ? `was written to ${write.field} of ${write.entry.tag}` : "nobody wrote";
+        yield [tag, `${site} had ${value} in ${field}, which ${origin}`];
+      }
+  },
+
+  /** A deleted row is met again only if that delete, or that of an ancestor which took the row along, has lost. */
+  *returned(evidence) {
+    for (const [tag, story] of evidence.stories)
+      for (const [i, { op, site, at, ancestors }] of story.entries()) {
+        if (op !== "delete" || mayBeDoubled(evidence, tag)) continue;
+        if (!evidence.isAtHub(tag) && !story.slice(i + 1).some((later) => later.site === site)) continue;
+        // A branch's delete that reaches the hub becomes the hub's.
+        const isThisDelete = (conflict) => [site, HUB].includes(conflict.site) && Date.parse(conflict.at) >= at;
+        if ([tag, ...ancestors].some((tag) => evidence.lostDeletesOf(tag).some(isThisDelete))) continue;
+        yield [tag, `${site} deleted it, and it came back with no conflict`];
+      }
+  },
+
+  /** A row that was deleted only with its parent is gone only if the parent is, or if a conflict has a copy of it. */
+  *family(evidence) {
+    for (const [tag, story] of evidence.stories) {
+      const parents = story.filter(({ op }) => op === "delete").map(({ ancestors }) => ancestors.at(-1));
+      if (parents.length === 0 || evidence.isAtHub(tag) || !parents.every((tag) => evidence.isAtHub(tag))) continue;
+      if (evidence.conflictsOf(tag).some(({ loser }) => loser) || mayBeDoubled(evidence, tag)) continue;
+      yield [tag, `it was deleted only with ${parents[0]}, which stayed, and it is gone with no copy`];
+    }
+  },
+
+  *doubled(evidence) {
+    for (const tag of evidence.stories.keys())
+      if (evidence.rowsAt(HUB, tag).length > 1 && !mayBeDoubled(evidence, tag)) yield [tag, "the hub has it twice"];
+  },
+
+  /** A row is where its last move put it. Of moves that did not see each other, any may stand. */
+  *moved({ ending, stories, seen, writes }) {
+    for (const { tag, place, values } of ending.rows[HUB]) {
+      const rivals = stories.get(tag).filter(({ wrote }) => wrote.moved && !seen.has(wrote.moved));
+      const moves = [writes.get(values.moved)?.entry, ...(rivals.length > 1 || seen.has(values.moved) ? rivals : [])];
+      if (!moves.some((move) => move?.place === place)) yield [tag, `it is in ${place}, where no last move put it`];
+    }
+  },
+
+  /** Every change counts, unless the row has met a delete in a conflict, or is held. */
+  *counter(evidence) {
+    for (const { tag, count } of evidence.ending.rows[HUB]) {
+      if (count === undefined || evidence.holdersOf(tag).length > 0) continue;
+      const story = evidence.stories.get(tag);
+      const wasDeleted = story.some(({ op }) => op === "delete");
+      if (wasDeleted && evidence.conflictsOf(tag).some(({ loser, winner }) => !loser || !winner)) continue;
+      const sum = story.reduce((sum, { added = 0 }) => sum + added, 0);
+      if (count !== sum) yield [tag, `its counter is ${count}, and the changes add up to ${sum}`];
+    }
+  },
+
+  *total({ ending }) {
+    for (const site of SITES) {
+      const lines = groupBy(ending.rows[site], ({ place }) => place);
+      for (const { tag, total } of ending.rows[site]) {
+        const sum = (lines.get(tag) ?? []).reduce((sum, { amount }) => sum + amount, 0);
+        if (total !== undefined && total !== sum) yield [tag, `at ${site} its total is ${total}, and its lines ${sum}`];
+      }
+    }
+  },
+
+  /** A branch has exactly its slice, but for what it holds, and the descendants of a held row that is elsewhere. */
+  *slice(evidence) {
+    const textOf = (rows) => rows.map((row) => JSON.stringify(row)).sort();
+    for (const site of BRANCHES) {
+      const isHeld = (tag) => evidence.holdersOf(tag).includes(site);
+      const isInSlice = (row) => [storeOf(site), undefined].includes(evidence.placesAt(HUB, row).at(-1));
+      const isAstray = (tag) =>
+        isHeld(tag) && evidence.rowsAt(site, tag)[0]?.place !== evidence.rowsAt(HUB, tag)[0]?.place;
+      for (const tag of evidence.stories.keys()) {
+        const [has, hubHas] = [evidence.rowsAt(site, tag), evidence.rowsAt(HUB, tag)];
+        const [actual, expected] = [textOf(has), textOf(hubHas.filter(isInSlice))];
+        if (actual.join() === expected.join() || isHeld(tag)) continue;
+        const ancestors = [
+          ...has.map((row) => evidence.placesAt(site, row)),
+          ...hubHas.map((row) => evidence.placesAt(HUB, row)),
+        ];
+        if (ancestors.flat().some(isAstray)) continue;
+        yield [tag, `${site} has [${actual}], and its slice [${expected}]`];
+      }
+    }
+  },
+
+  /** Only a refused note is a reason to hold a row, in the row itself or in an ancestor. No branch refuses anything. */
+  *held(evidence) {
+    for (const { tag, site, table, key, cause } of evidence.held) {
+      const family = evidence.rowsAt(site, tag).flatMap((row) => [tag, ...evidence.placesAt(site, row)]);
+      if (family.flatMap((tag) => evidence.rowsAt(site, tag)).some(({ values }) => values.note?.startsWith(REFUSED)))
+        continue;
+      yield [tag, `${site} holds ${table} ${key}, which breaks no rule of the hub's: ${cause}`];
+    }
+    for (const { kind, link, table, key, cause } of evidence.ending.listed)
+      if (kind === "parked") yield [undefined, `${link} has parked ${table} ${key}: ${cause}`];
+  },
+
+  /** A journal has nothing of a row that was never in the slice, and names no key that the branch has not had. */
+  *leak(evidence) {
+    const { entries, journals, mapped } = evidence.ending;
+    for (const site of BRANCHES) {
+      const { words, given, named } = journals[site];
+      for (const word of words) {
+        const tag = evidence.writes.get(word)?.entry.tag ?? word;
+        if (evidence.stories.has(tag) && !evidence.wasEverIn(tag, storeOf(site)))
+          yield [tag, `${site}'s journal has ${word}, and the row was never in its slice`];
+      }
+      const hasHubKey = ({ key }) => !mapped || !/^\d+$/.test(key);
+      const own = new Set(entries.filter((e) => e.site === site && hasHubKey(e)).map((e) => `${e.table} ${e.key}`));
+      // A provisional id is the branch's own too.
+      for (const key of named)
+        if (!given.has(key) && !own.has(key) && !/ (-|new:)/.test(key))
+          yield [undefined, `${site}'s journal names ${key}, which it was never given`];
+    }
+  },
+
+  *application({ ending }) {
+    for (const { site, at, message } of ending.failures)
+      yield [undefined, `a write at ${site} failed at ${new Date(at).toISOString()}: ${message}`];
+  },
+
+  /** Nothing in the scenario needs a person. */
+  *running({ ending }) {
+    if (ending.unsettled) yield [undefined, ending.unsettled];
+    for (const { site, type, link, problem, code } of ending.events) {
+      if (type === "blocked") yield [undefined, `${link} blocked at ${site}: ${problem.cause}`];
+      if (type === "exited") yield [undefined, `\`run\` exited with ${code} at ${site}`];
+    }
+  },
+};
+
+/** A changed key is a delete and an insert. If the delete lost, the row may be under both keys, as may its remarks. */
+function mayBeDoubled(evidence, tag) {
+  const [{ table, place }, ...later] = evidence.stories.get(tag);
+  if (table === "remark") return mayBeDoubled(evidence, place);
+  const isEditThatWon = ({ site }) => site === HUB;
+  return table === "report" && later.some(({ place }) => place) && evidence.lostDeletesOf(tag).some(isEditThatWon);
+}
+
+/** The faults of an ending, each with its check, and with the story of the row if it concerns one. */
+export function judge(ending) {
+  const evidence = new Evidence(ending);
+  return Object.entries(CHECKS).flatMap(([check, find]) =>
+    Array.from(find(evidence), ([tag, message]) => ({ check, tag, message })),
+  );
+}
