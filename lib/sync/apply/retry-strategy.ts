@@ -49,6 +49,12 @@ export class RetryStrategy {
     throw new Retry();
   }
 
+  /** For a caller whose next try writes other rows. It must do so only finitely often. */
+  forgetRefusals(): void {
+    this.excluded.clear();
+    this.fatal.clear();
+  }
+
   /** Throws `Retry` if another way of writing might get past the refusal. */
   escalate({ objection }: Refused, table: string, orderMatters: boolean): void {
     if (objection === "reference" && (orderMatters || this.deletesFirst || this.othersMayLag))

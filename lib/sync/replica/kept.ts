@@ -25,6 +25,8 @@ export interface Contest {
   readonly batch?: string;
   /** Where the loser has such ids: each column that holds one, with the table that numbers it. */
   readonly references?: readonly (readonly [column: string, table: string])[];
+  /** Of a delete, or of a reference that was cleared: the names that its children know it by, and those of its parents. */
+  readonly family?: { readonly names: readonly string[]; readonly parents: readonly string[] };
 }
 
 export interface KeptRow {

@@ -24,6 +24,7 @@ import {
   withhold,
 } from "./bases.ts";
 import { KeyPairs } from "./key-pairs.ts";
+import { followerOf, type Kin } from "./kin.ts";
 import { abridged, expanded } from "./large-values.ts";
 import { type BranchVerdict, decideAtBranch } from "./merge.ts";
 import { moveRows } from "./move-rows.ts";
@@ -55,10 +56,12 @@ export class TableMerge {
   readonly #deletes: Spooled;
   readonly #bases: Spooled<Agreed>;
   readonly #forgotten: Spooled;
+  readonly #kin?: Kin;
   /** The batch answers the branch's own. */
   answered = false;
 
-  constructor(session: ApplySession, table: TargetTable, spool: Spool) {
+  constructor(session: ApplySession, table: TargetTable, spool: Spool, kin?: Kin) {
+    this.#kin = kin;
     this.#session = session;
     this.#table = table;
     this.#columns = namesOf(table.linked.columns);
@@ -119,6 +122,7 @@ export class TableMerge {
     const isAdopting = session.ledger.adopted?.includes(table.id) === true;
 
     for (const { position, here, stored, agreed, base: known, local, whole, inFlight } of some) {
+      if (inFlight && !rows && local) this.#kin?.stays(table, local, "revived");
       // The acknowledgement will bring this row as the hub has it by then.
       // guard: rows in flight
       if (inFlight) continue;
@@ -151,6 +155,10 @@ export class TableMerge {
         },
         references,
       );
+      // While an edit may bring a deleted row back, the branch keeps what the hub's delete did to its descendants.
+      if (followerOf(session, table, key)) verdict = { withheld: true };
+      else if (base && local && !hub && verdict.withheld) this.#kin?.stays(table, local, "revived");
+      else if (base && local) this.#kin?.note(table, key, { base, changed: hub, other: local }, ["revived"]);
       const write = verdict.write && expanded(verdict.write, [incoming, hub], [whole, local]);
       const shown = hub && (expanded(hub, [incoming, hub], [whole, local]) ?? hub);
       if (write === undefined && verdict.write) {
@@ -201,6 +209,7 @@ export class TableMerge {
       if (verdict.withheld) withheld.push(key);
     }
 
+    await this.#kin?.flush();
     await this.#upserts.add(upserts);
     await this.#deletes.add(deletes);
     await this.#bases.add(bases);

@@ -7,6 +7,7 @@ import { parkSetAside } from "../apply/parked.ts";
 import type { Receiver } from "../apply/receiver.ts";
 import { numberReferenced } from "../apply/referenced.ts";
 import { followIdChanges, rekeyedIn } from "../apply/rekeyed.ts";
+import { Retry } from "../apply/retry-strategy.ts";
 import { markSeen, sweeps } from "../apply/scans.ts";
 import { whyKeepReplaced } from "../apply/sections.ts";
 import type { ApplySession } from "../apply/session.ts";
@@ -20,6 +21,7 @@ import { showHeld, takeAnswer } from "./answers.ts";
 import { branchTables } from "./bases.ts";
 import { TableMerge } from "./branch-table.ts";
 import { hasGrants } from "./grants.ts";
+import { Kin } from "./kin.ts";
 import { noteRecounted, offerTallies, takeTallies } from "./recount.ts";
 import { Spool } from "./spool.ts";
 
@@ -30,7 +32,9 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   const swept = sweeps(session);
   const spool = new Spool(session);
   const tables = new Set([...sections.map(([table]) => table), ...swept.map(({ table }) => table)]);
-  const merges = new Map([...tables].map((table) => [table, new TableMerge(session, table, spool)]));
+  // Under the other policies, a row that the hub has deleted may come back.
+  const kin = session.context.link.twoWay === "hubWins" ? undefined : new Kin(session, spool);
+  const merges = new Map([...tables].map((table) => [table, new TableMerge(session, table, spool, kin)]));
   await suspendForeignKeys(
     session,
     [...tables].map(({ table }) => table.name),
@@ -63,6 +67,8 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   for (const { table, deletes, keepAs } of swept) {
     for await (const keys of deletes?.() ?? []) await merges.get(table)?.take({ keys, keepAs });
   }
+
+  if ((await kin?.findFollowers())?.size) throw new Retry();
 
   await numberReferenced(session, sections);
   const works = [...merges.values()].map((merge) => merge.work());

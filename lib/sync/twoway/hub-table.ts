@@ -13,9 +13,10 @@ import type { EditsPart } from "./edits.ts";
 import type { Grants } from "./grants.ts";
 import { Handovers } from "./handovers.ts";
 import { HubCounters } from "./hub-counters.ts";
+import type { HubFamilies } from "./hub-families.ts";
 import { KeyPairs } from "./key-pairs.ts";
 import { digestsIn, knownName } from "./large-values.ts";
-import { type Loser, Losers } from "./losers.ts";
+import { type Loser, Losers, loserOf } from "./losers.ts";
 import { decideAtHub, type HubRules } from "./merge.ts";
 import { type Proposal, proposalsOf, refuseProvisional } from "./proposals.ts";
 import type { Rejection } from "./rejections.ts";
@@ -39,6 +40,7 @@ export class HubMerge {
   readonly #losers: Losers;
   readonly #counters: HubCounters;
   readonly #handovers: Handovers;
+  readonly #families: HubFamilies;
   readonly #streams: Record<"upserts" | "deletes" | "keys" | "held" | "spellings" | "origins", Spooled>;
   /** New rows, by the columns that they fill and the way that they are written. */
   readonly #inserts = new Map<string, { readonly work: Work; readonly rows: Spooled }>();
@@ -47,7 +49,8 @@ export class HubMerge {
   readonly #twins: Proposal[] = [];
   #uniques: readonly (readonly string[])[] = [];
 
-  constructor(session: ApplySession, table: TargetTable, spool: Spool, batch: UpBatch) {
+  constructor(session: ApplySession, table: TargetTable, spool: Spool, batch: UpBatch, families: HubFamilies) {
+    this.#families = families;
     this.#session = session;
     this.#table = table;
     this.#spool = spool;
@@ -87,8 +90,12 @@ export class HubMerge {
     }
     await this.#streams.origins.add(part.origins ?? []);
     const isMoved = ({ key }: Proposal): boolean => this.#keyChanges.partnerOf(key) !== undefined;
-    for await (const proposals of proposalsOf(this.#session, table, part))
+    for await (const given of proposalsOf(this.#session, table, part)) {
+      const { proposals, losers, held } = await this.#families.sift(table, given);
+      await this.#losers.add(losers);
+      await this.#streams.held.add(held);
       await this.#decide(await this.#counters.prepare(proposals, isMoved));
+    }
   }
 
   async #decide(proposals: readonly Proposal[]): Promise<void> {
@@ -117,7 +124,7 @@ export class HubMerge {
       }
       if (hidden) {
         const changed = base && !speltAlike(base, row);
-        if (changed) losers.push(this.#loser(LEFT, "branch", proposal));
+        if (changed) losers.push(loserOf(this.#session, LEFT, "branch", proposal));
         continue;
       }
 
@@ -137,12 +144,13 @@ export class HubMerge {
         });
         continue;
       }
+      this.#families.decided(table, proposal, write, partner !== undefined);
       if (row && !base && table.hasSpellings) out.spellings.push([...edit.key, ...key]);
       if (conflict) {
         const columns = conflict.columns?.map((i) => this.#columns[i] ?? "");
         const what = conflict.what + (columns ? ` (${columns.join(", ")})` : "");
         const winner = write === undefined ? hub : (write ?? undefined);
-        losers.push({ ...this.#loser(what, conflict.loser, proposal), winner, columns });
+        losers.push({ ...loserOf(this.#session, what, conflict.loser, proposal), winner, columns });
       }
       if (write === null || (write && !hub)) this.#keyChanges.decided(key, write ? "insert" : "delete");
       if (hub && write !== undefined) this.uniqueMoves.add(key, hub, write);
@@ -224,11 +232,11 @@ export class HubMerge {
     const branch = this.#session.context.link.to.name;
     await this.#losers.add([
       ...lost.map(({ proposal, refusal }) => ({
-        ...this.#loser("", "branch", proposal),
+        ...loserOf(this.#session, "", "branch", proposal),
         detail: `Another site's change stood in the way of ${branch}'s. ${refusal.problem.cause}`,
         counted: (proposal.hub && this.#table.linked.counters.length > 0) || undefined,
       })),
-      ...twins.map((proposal) => this.#loser(TWIN, "branch", proposal)),
+      ...twins.map((proposal) => loserOf(this.#session, TWIN, "branch", proposal)),
     ]);
     await this.#losers.keep();
     await streams.held.add([
@@ -288,12 +296,5 @@ export class HubMerge {
         ),
       ),
     );
-  }
-
-  #loser(what: string, loser: "hub" | "branch", { key, base, hub, row }: Proposal): Loser {
-    const { from, to } = this.#session.context.link;
-    const site = (loser === "hub" ? from : to).name;
-    const detail = `${what}; this is what ${site} had, and lost.`;
-    return { site, detail, key, base, winner: hub, row: loser === "hub" ? hub : row };
   }
 }

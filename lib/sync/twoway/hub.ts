@@ -22,6 +22,7 @@ import { resolveSource } from "../store/resolve.ts";
 import { Answer } from "./acknowledge.ts";
 import { type EditsPart, malformed, readEdits } from "./edits.ts";
 import { Grants, hasGrants, writable } from "./grants.ts";
+import { HubFamilies } from "./hub-families.ts";
 import { HubMerge } from "./hub-table.ts";
 import { inheritConflicts } from "./inherit.ts";
 import { ValueLeftOut } from "./large-values.ts";
@@ -74,9 +75,10 @@ export async function applyEdits(
         target: await bindTarget(context, database, hubTables(context, tables), catalog),
       });
       await Answer.forgetLast(session);
+      const isResent = ledger.declined === true;
       ledger.declined = lacksValues || (await isOutdated(session, batch, definition)) || undefined;
       if (!ledger.declined && !wouldCountTwice(session, state, batch))
-        await mergeBatch(session, batch).catch((error: unknown) => {
+        await mergeBatch(session, batch, isResent).catch((error: unknown) => {
           lacksValues = error instanceof ValueLeftOut;
           throw error;
         });
@@ -128,17 +130,18 @@ function fits(table: TargetTable, { columns, edits, rekeyed = [] }: EditsPart): 
   );
 }
 
-async function mergeBatch(session: ApplySession, batch: UpBatch): Promise<void> {
+async function mergeBatch(session: ApplySession, batch: UpBatch, isResent: boolean): Promise<void> {
   const granted = session.target.tables.filter(({ where }) => where?.orSeen).map(({ id }) => id);
   const grants =
     granted.length > 0 ? await Grants.open(session.context, session.database, session.transaction) : undefined;
   const spool = new Spool(session);
+  const families = new HubFamilies(session, spool, isResent);
   const merges = new Map<TargetTable, HubMerge>();
   const triggers: TriggerEffect[] = [];
   for await (const part of readEdits(session.context, batch)) {
     const table = session.target.byId.get(part.table);
     if (!table || !fits(table, part)) throw malformed(part.table);
-    const merge = merges.get(table) ?? new HubMerge(session, table, spool, batch);
+    const merge = merges.get(table) ?? new HubMerge(session, table, spool, batch, families);
     merges.set(table, merge);
     triggers.push(...(part.triggers ?? []).filter((trigger) => trigger.table === table.id));
     await merge.take(part);
@@ -163,10 +166,9 @@ async function mergeBatch(session: ApplySession, batch: UpBatch): Promise<void> 
   );
   await resumeForeignKeys(session);
 
-  const held = await heldAmong(
-    session,
-    [...merges.values()].flatMap(({ rejections }) => rejections),
-  );
+  const rejections = [...merges.values()].flatMap((merge) => merge.rejections);
+  const held = await heldAmong(session, rejections);
+  await families.settle(rejections, held);
   const answer = new Answer(session, batch.number);
   for (const merge of merges.values()) await merge.answer(answer, held, grants);
   // A held row may refer to one that has left.

@@ -2,10 +2,13 @@
 import { type Key, type Row, sizeOf } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
+import { digest } from "../protocol/digest.ts";
 import { isProvisional } from "../protocol/ids.ts";
 import { byColumn, type Contest, type KeptRow, type Values } from "../replica/kept.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
+import { cutsOf, namesAsParent } from "./kin.ts";
+import type { Proposal } from "./proposals.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
 /** Its rows have the ids that the branch sent. */
@@ -18,6 +21,17 @@ export interface Loser {
   readonly row?: Row;
   readonly columns?: readonly string[];
   readonly counted?: boolean;
+}
+
+export function loserOf(
+  { context: { link } }: ApplySession,
+  what: string,
+  loser: "hub" | "branch",
+  { key, base, hub, row }: Proposal,
+): Loser {
+  const site = (loser === "hub" ? link.from : link.to).name;
+  const detail = `${what}; this is what ${site} had, and lost.`;
+  return { site, detail, key, base, winner: hub, row: loser === "hub" ? hub : row };
 }
 
 export class Losers {
@@ -55,12 +69,30 @@ export class Losers {
       const kept = losers.map(
         ({ site, detail, key, columns, counted }, i): KeptRow => ({
           ...keptRow(session, table, "conflict", detail, keys[i] ?? key, names, rows[i]),
-          contest: { site, base: values(bases[i]), winner: values(winners[i]), columns, counted, ...scope(rows[i]) },
+          contest: {
+            site,
+            base: values(bases[i]),
+            winner: values(winners[i]),
+            columns,
+            counted,
+            family: this.#familyOf(losers[i] as Loser),
+            ...scope(rows[i]),
+          },
         }),
       );
       // guard: keep the loser
       await keep(session, kept);
       session.ledger.conflicts += kept.length;
     }
+  }
+
+  /** The names hold within one batch, and for one site's changes. */
+  #familyOf({ site, base, row }: Loser): Contest["family"] {
+    if (!base) return undefined;
+    const [session, table] = [this.#session, this.#table];
+    const scoped = (name: string): string => digest(session.strategy.batch, site, name);
+    const names = row ? [] : namesAsParent(session, table, base).map(scoped);
+    const parents = cutsOf(session, table, base, row).map(({ parent }) => scoped(parent));
+    return names.length + parents.length > 0 ? { names, parents } : undefined;
   }
 }

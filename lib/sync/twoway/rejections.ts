@@ -15,6 +15,7 @@ import { isProvisional } from "../protocol/ids.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { speltAlike } from "./bases.ts";
+import { followerOf } from "./kin.ts";
 import type { Proposal } from "./proposals.ts";
 
 export interface Rejection {
@@ -209,7 +210,10 @@ class Inquiry {
       const referred = pick(hub ?? [], places);
       if (referred.includes(null) || (row && speltAlike(referred, pick(row, places)))) continue;
       const keys = await this.#keysOf(child, columns, referred, true);
-      obstacles.push(...new Set(keys.map((key) => this.#rejected(child, child.keyNames, key) ?? "change")));
+      const obstacleAt = (key: Key): Obstacle =>
+        this.#rejected(child, child.keyNames, key) ??
+        (followerOf(this.#session, child, key)?.fate === "held" ? "rule" : "change");
+      obstacles.push(...new Set(keys.map(obstacleAt)));
     }
     return obstacles;
   }

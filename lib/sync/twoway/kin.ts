@@ -1,0 +1,165 @@
+/** Finds the changes that one site made to a deleted row's descendants, where that delete does not stand. */
+import { formatName } from "../../model/names.ts";
+import { findColumn } from "../../model/schema.ts";
+import { type Key, pick, type Row } from "../../model/values.ts";
+import type { RetryStrategy } from "../apply/retry-strategy.ts";
+import type { ApplySession } from "../apply/session.ts";
+import { identifier, namesOf } from "../schema/linked-table.ts";
+import type { Target, TargetTable } from "../schema/target-table.ts";
+import { speltAlike } from "./bases.ts";
+import type { Spool, Spooled } from "./spool.ts";
+
+/** A foreign key or a `follows` between two of the link's tables. */
+interface Relation {
+  readonly child: TargetTable;
+  readonly parent: TargetTable;
+  /** The positions of its columns in each table's rows. */
+  readonly places: readonly number[];
+  readonly parentPlaces: readonly number[];
+  /** Gives a parent and its children's references one name. */
+  nameOf(values: Row): string;
+}
+
+const relations = new WeakMap<Target, Relation[]>();
+
+function relationsOf({ target, context }: ApplySession): Relation[] {
+  const known = relations.get(target);
+  if (known) return known;
+  const placesIn = ({ linked }: TargetTable, names: readonly string[]): number[] =>
+    names.map((name) => namesOf(linked.columns).indexOf(findColumn(linked, name)?.name ?? ""));
+  const found = target.tables.flatMap((child) => {
+    const { atHub, source, follows } = child.linked;
+    const references = [
+      ...(atHub ? child.table : source).foreignKeys.map((key) => ({ ...key, id: formatName(key.parent) })),
+      ...(follows ? [{ ...follows, id: follows.parent.id }] : []),
+    ];
+    return references.flatMap(({ id, columns, parentColumns }): Relation[] => {
+      const parent = target.byId.get(id);
+      if (!parent) return [];
+      const [places, parentPlaces] = [placesIn(child, columns), placesIn(parent, parentColumns)];
+      if ([...places, ...parentPlaces].includes(-1)) return [];
+      const key = parentPlaces.flatMap((i) => parent.linked.columns[i] ?? []);
+      const identify = identifier(context.link, { ...parent.linked, key });
+      return [{ child, parent, places, parentPlaces, nameOf: (values) => `${identify(values)} ${parentPlaces} ${id}` }];
+    });
+  });
+  relations.set(target, found);
+  return found;
+}
+
+/** The names by which children refer to this row. */
+export function namesAsParent(session: ApplySession, table: TargetTable, row: Row): string[] {
+  return relationsOf(session)
+    .filter(({ parent }) => parent === table)
+    .map(({ parentPlaces, nameOf }) => nameOf(pick(row, parentPlaces)));
+}
+
+/** A reference that a change has ended. */
+export interface Cut {
+  readonly parent: string;
+  readonly places: readonly number[];
+}
+
+/**
+ * The references that a change ends as an ON DELETE rule would: by deleting the row, or by setting them to NULL or their
+ * default. With `other`, only those that the other site's row still has.
+ */
+export function cutsOf(session: ApplySession, table: TargetTable, before: Row, after?: Row, other = before): Cut[] {
+  const isReset = (row: Row, i: number): boolean => row[i] === null || row[i] === table.linked.columns[i]?.defaultValue;
+  return relationsOf(session).flatMap(({ child, places, nameOf }) => {
+    if (child !== table || (after && !places.every((i) => isReset(after, i)))) return [];
+    const values = pick(before, places);
+    if (values.includes(null) || (after && speltAlike(values, pick(after, places)))) return [];
+    const parent = nameOf(values);
+    return other === before || parent === nameOf(pick(other, places)) ? [{ parent, places }] : [];
+  });
+}
+
+/** Why a delete does not stand. */
+export type Fate = "lost" | "held" | "revived";
+
+/** A change that shares the fate of its parent's delete. */
+export interface Follower {
+  readonly fate: Fate;
+  /** The positions of the references that stay. */
+  readonly places: readonly number[];
+}
+
+interface Candidate {
+  readonly name: string;
+  readonly cuts: readonly Cut[];
+  /** Its `namesAsParent`, if the change is a delete. */
+  readonly asParent: readonly string[];
+  /** Those that it may share. */
+  readonly fates: readonly Fate[];
+}
+
+/** A parent may come after its children, so one try finds the followers and the next treats them as such. */
+const learnt = new WeakMap<RetryStrategy, Map<string, Follower>>();
+
+export function followerOf({ strategy }: ApplySession, table: TargetTable, key: Key): Follower | undefined {
+  return learnt.get(strategy)?.get(`${table.identify(key)} ${table.id}`);
+}
+
+export class Kin {
+  readonly #session: ApplySession;
+  readonly #candidates: Spooled<Candidate>;
+  readonly #staying = new Map<string, Fate>();
+  #noted: Candidate[] = [];
+
+  constructor(session: ApplySession, spool: Spool) {
+    this.#session = session;
+    this.#candidates = spool.of(({ cuts, asParent }) => 64 * (1 + cuts.length + asParent.length));
+  }
+
+  /** This row's delete does not stand. Says whether the link has a table of its children. */
+  stays(table: TargetTable, row: Row, fate: Fate): boolean {
+    const names = namesAsParent(this.#session, table, row);
+    for (const name of names) this.#staying.set(name, fate);
+    return names.length > 0;
+  }
+
+  /** One site has changed `base` into `changed`, or deleted it, while the other site has `other`. */
+  note(table: TargetTable, key: Key, rows: { base: Row; changed?: Row; other: Row }, fates: readonly Fate[]): void {
+    const { base, changed, other } = rows;
+    const cuts = cutsOf(this.#session, table, base, changed, other);
+    if (cuts.length === 0) return;
+    const asParent = changed ? [] : namesAsParent(this.#session, table, other);
+    this.#noted.push({ name: `${table.identify(key)} ${table.id}`, cuts, asParent, fates });
+  }
+
+  /** Lets what has been noted leave memory. */
+  async flush(): Promise<void> {
+    await this.#candidates.add(this.#noted);
+    this.#noted = [];
+  }
+
+  /** Finds the followers at any depth, for the next try. Returns the fates of those that this try did not know. */
+  async findFollowers(): Promise<Set<Fate>> {
+    const fresh = new Set<Fate>();
+    if (this.#staying.size === 0) return fresh;
+    await this.flush();
+    const followers = learnt.get(this.#session.strategy) ?? new Map<string, Follower>();
+    learnt.set(this.#session.strategy, followers);
+    // A row that follows a lost delete and a held one loses, since only the held delete will be sent again.
+    for (const fate of ["lost", "held", "revived"] as const) {
+      for (let grown = [...this.#staying.values()].includes(fate); grown; ) {
+        grown = false;
+        for await (const candidates of this.#candidates.read()) {
+          for (const { name, cuts, asParent, fates } of candidates) {
+            const kept = cuts.filter(({ parent }) => this.#staying.get(parent) === fate);
+            if (kept.length === 0 || !fates.includes(fate)) continue;
+            const known = followers.get(name) ?? { fate, places: [] };
+            const places = [...new Set([...known.places, ...kept.flatMap((cut) => cut.places)])];
+            if (known.fate !== fate || places.length === known.places.length) continue;
+            followers.set(name, { fate, places });
+            for (const parent of asParent) this.#staying.set(parent, fate);
+            fresh.add(fate);
+            grown = true;
+          }
+        }
+      }
+    }
+    return fresh;
+  }
+}
