@@ -64,8 +64,12 @@ const changeTracking: Tracking = {
     });
   },
   counts: (table) => `SELECT COUNT_BIG(*), ${countOf("c.SYS_CHANGE_OPERATION = 'I'")}, 0 FROM ${changeTable(table)}`,
-  changed: (table) =>
-    `SELECT ${table.projection.key.map(({ name }, i) => `c.${quote(name)} AS ${staged(i)}`).join(", ")} FROM ${changeTable(table)}`,
+  changed(table) {
+    const { key, table: whole } = table.projection;
+    // Where rows are matched on part of the primary key, a change to the rest of it lists the row twice.
+    const distinct = key.length < whole.key.length ? "DISTINCT " : "";
+    return `SELECT ${distinct}${key.map(({ name }, i) => `c.${quote(name)} AS ${staged(i)}`).join(", ")} FROM ${changeTable(table)}`;
+  },
   stamps(table) {
     const keys = table.projection.key.map(({ name }, i) => `c.${quote(name)} AS key${i}`);
     return `SELECT c.SYS_CHANGE_VERSION AS stamp, ${keys.join(", ")} FROM ${changeTable(table)}`;

@@ -33,7 +33,7 @@ export interface LinkedTable {
   readonly keyless: boolean;
   /** It is keyless and found by comparing. A period is then the rows that agree exactly in all that `key` could take. */
   readonly wholeRows: boolean;
-  /** The two sides number its rows apart. */
+  /** The two sides number its rows apart. `key` is then the id alone, even where the primary key has more columns. */
   readonly ownIds: boolean;
   /** With `ownIds`, the columns by which a row that the target already has is recognised. */
   readonly matchOn?: readonly Column[];
@@ -135,9 +135,11 @@ export function procedureOf({ apply }: TableRule): string | undefined {
   return typeof apply === "object" ? apply.procedure : undefined;
 }
 
-/** The one integer that numbers the table's rows and is nobody else's id. */
+/** The one integer that numbers the table's rows and is nobody else's id: its primary key, or the identity in that. */
 export function idColumn(table: Table): Column | undefined {
-  const column = table.key.length === 1 ? findColumn(table, table.key[0] ?? "") : undefined;
+  const column = table.key
+    .map((name) => findColumn(table, name))
+    .find((part) => table.key.length === 1 || part?.identity);
   const borrowed = table.foreignKeys.some(({ columns }) => column && columns.includes(column.name));
   const whole = column?.type.kind === "integer" || (column?.type.kind === "decimal" && column.type.scale === 0);
   return whole && !borrowed ? column : undefined;
@@ -159,8 +161,9 @@ function matchableColumns({ from, to }: Link, { columns }: Table): Column[] {
 
 function linkTable(link: Link, source: Table, rule: TableRule): LinkedTable {
   const found = (names: readonly string[]): Column[] => names.flatMap((name) => findColumn(source, name) ?? []);
-  const ownIds = (rule.ids ?? "keep") !== "keep" && idColumn(source) !== undefined && !procedureOf(rule);
-  const named = (ownIds ? undefined : rule.key) ?? source.key;
+  const id = (rule.ids ?? "keep") === "keep" || procedureOf(rule) ? undefined : idColumn(source);
+  const ownIds = id !== undefined;
+  const named = id ? [id.name] : (rule.key ?? source.key);
   const keyless = named.length === 0;
   const wholeRows = keyless && rule.capture === "compare";
   const key = wholeRows ? matchableColumns(link, source) : found(keyless ? (watermarkOf(rule) ?? []) : named);

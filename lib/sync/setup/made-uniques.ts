@@ -68,7 +68,11 @@ export async function planUniques(
 
 const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
-function hasRepeats(site: Site, table: Table, { columns, terms, filter, ignoresNulls }: Index): Promise<boolean> {
+export function hasRepeats(
+  site: Site,
+  table: Table,
+  { columns, terms, filter, ignoresNulls }: Index,
+): Promise<boolean> {
   const from = [table.name.schema, table.name.name].filter(Boolean).map(quoted).join(".");
   const counted = [
     `(${filter ?? "1 = 1"})`,

@@ -7,8 +7,9 @@ import { findColumn, type Table } from "../../model/schema.ts";
 import { OPERATION } from "../schema/compatibility.ts";
 import { clashingColumn, type LinkedTable, namesOf, procedureOf, watermarkOf } from "../schema/linked-table.ts";
 import { isWildcard, targetColumn } from "../schema/rules.ts";
+import { captureProblems, keyRemedy } from "./capture-options.ts";
 import { readsTables } from "./filter.ts";
-import { broken, filtersOn, type Rule } from "./option-rules.ts";
+import { broken, canOmit, filtersOn, keepEntry, type Rule } from "./option-rules.ts";
 import { twoWayProblems } from "./two-way-options.ts";
 
 export function linkProblems(link: Link, tables: readonly LinkedTable[], limits: Limits): Problem[] {
@@ -57,6 +58,7 @@ export function linkProblems(link: Link, tables: readonly LinkedTable[], limits:
 /** `whole` is the source's table with its omitted columns. */
 export function tableProblems(link: Link, table: LinkedTable, whole: Table, limits: Limits): Problem[] {
   const problems = [
+    ...captureProblems(link, table),
     ...namingProblems(link, table, whole),
     ...combinationProblems(link, table),
     ...addProblems(link, table),
@@ -76,14 +78,16 @@ export function tableProblems(link: Link, table: LinkedTable, whole: Table, limi
         ({ name, type }): Rule => [
           true,
           `The column ${name} is ${type.native}, which cannot be carried exactly.`,
-          `Omit it with "columns": {${JSON.stringify(name)}: false}.`,
+          canOmit(link, table, name)
+            ? `Omit it with "columns": {${JSON.stringify(name)}: false}.`
+            : "The link needs that column, so change its type, or list the other tables by name.",
           "column-incompatible",
         ],
       ),
       [
         keyless && !table.wholeRows && (method !== "watermark" || rule.apply !== "append"),
         "The table has no primary key.",
-        'Name the columns that tell its rows apart with `key`; or use "capture": "compare"; or use `watermark` capture with "apply": "append"; or list the other tables by name.',
+        keyRemedy(link, table),
         "key-missing",
       ],
       [
@@ -91,7 +95,7 @@ export function tableProblems(link: Link, table: LinkedTable, whole: Table, limi
         table.procedure
           ? "A procedure needs a key for each row."
           : "The table has no key, and no column that its rows could be matched on.",
-        "Name the columns that tell its rows apart with `key`.",
+        keyRemedy(link, table),
         "key-missing",
       ],
       [
@@ -156,39 +160,14 @@ function namingProblems(link: Link, { rule, source, ownIds, columns }: LinkedTab
   ];
 }
 
-function combinationProblems({ from, to, twoWay }: Link, table: LinkedTable): Rule[] {
-  const { rule, method, source, ownIds } = table;
-  const otherKey = namesOf(table.key).sort().join() !== source.key.toSorted().join();
+function combinationProblems(link: Link, table: LinkedTable): Rule[] {
+  const { from, to, twoWay } = link;
+  const { rule, source, key, ownIds } = table;
   const numbering = twoWay ? from.engine : to.engine;
   const maps = rule.ids === "mapped" && !twoWay && !procedureOf(rule);
-  const counter = source.columns.find(({ name, identity }) => maps && identity && `${source.key}` !== name);
+  const id = ownIds ? key[0]?.name : `${source.key}`;
+  const counter = source.columns.find(({ name, identity }) => maps && identity && name !== id);
   return [
-    [
-      method === "changeTracking" && !from.engine.changeTracking,
-      `${from.engine.title} has no Change Tracking.`,
-      'Use "capture": "trigger".',
-    ],
-    [
-      method === "changeTracking" && source.key.length === 0 && !table.keyless,
-      "Change Tracking needs a primary key.",
-      'Add one, or use "capture": "trigger".',
-      "key-missing",
-    ],
-    [
-      method === "changeTracking" && source.key.length > 0 && otherKey,
-      "Change Tracking reports a deleted row by its primary key alone, so it cannot match on another `key`.",
-      `Use "capture": "trigger"${rule.ids === "mapped" ? "" : ', or "ids": "mapped"'}.`,
-    ],
-    [
-      method === "trigger" && from.readOnly,
-      `Triggers need write access, and ${from.name} is \`readOnly\`.`,
-      "Use Change Tracking, or `compare`, `watermark` or `log` capture.",
-    ],
-    [
-      rule.history && method !== "trigger" && method !== "log",
-      "This capture method sees only a row's latest state, so it cannot keep `history`.",
-      'Use "capture": "trigger", or a `log` with values.',
-    ],
     [
       rule.history && rule.where,
       "`history` cannot be limited by `where`: the filter cannot be tried on rows as they once were.",
@@ -211,8 +190,8 @@ function combinationProblems({ from, to, twoWay }: Link, table: LinkedTable): Ru
     ],
     [
       counter,
-      `Only a primary key of one integer can be mapped, so the source's numbers would be copied into ${counter?.name}.`,
-      'Omit that column with `columns`, or give this table "ids": "keep".',
+      `Only an integer in the primary key can be mapped, so the source's numbers would be copied into ${counter?.name}.`,
+      `${keepEntry(table)} to copy them${counter && canOmit(link, table, counter.name) ? ", or omit that column with `columns`" : ""}.`,
     ],
     [
       rule.ids === "temporary" && !twoWay,

@@ -7,6 +7,7 @@ import { counterpart, incompatibilities, OPERATION } from "../schema/compatibili
 import type { LinkedTable } from "../schema/linked-table.ts";
 import { findProcedure } from "../schema/target-table.ts";
 import { type Findings, pathOf } from "./findings.ts";
+import { keepEntry } from "./option-rules.ts";
 import type { Site } from "./site.ts";
 
 export async function checkApplyProcedure(
@@ -53,11 +54,13 @@ export async function checkIdSource(
   const problem = findings.about(link, linked);
   if (!rule.nextId) {
     const column = key[0] && (counterpart(linked, key[0], table) ?? findColumn(table, key[0].name));
+    // A branch numbers its own rows, whatever `nextId` does at the hub.
+    const mayCall = site.database.engine.procedures && !(link.twoWay && site.name === link.to.name);
     if (!column?.identity)
       problem(
         "option-unusable",
         `In ${site.name}, ${key[0]?.name} is not an identity, so nothing there can number new rows.`,
-        'Name a procedure with `nextId`, or give this table "ids": "keep".',
+        `${keepEntry(linked)}, or ${mayCall ? "name a procedure with `nextId`" : "make that column one"}.`,
       );
     return;
   }

@@ -91,7 +91,10 @@ export class Site {
   /** SQLite's triggers name a table's unique indexes. */
   #withPlannedUniques(table: Table): Table {
     const changes = this.detailChanges.filter((change) => sameName(change.table.name, table.name));
-    const added = changes.flatMap(({ add }) => add.indexes).filter(({ unique }) => unique);
+    const added = changes
+      .flatMap(({ add }) => add.indexes)
+      .filter(({ unique }) => unique)
+      .map(({ columns, terms, filter, ignoresNulls }) => ({ columns, terms, filter, ignoresNulls }));
     const dropped = changes.flatMap(({ drop }) => drop.indexes ?? []).map(({ columns }) => `${columns}`);
     if (added.length + dropped.length === 0) return table;
     return { ...table, uniques: [...table.uniques.filter(({ columns }) => !dropped.includes(`${columns}`)), ...added] };

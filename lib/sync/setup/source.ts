@@ -15,6 +15,7 @@ import { hasGrants } from "../twoway/grants.ts";
 import { counterProblems } from "./counters.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import { followsProblems, unindexedReferences } from "./follows.ts";
+import { planIdIndex } from "./id-index.ts";
 import { checkColumnNames, checkTableNames } from "./names.ts";
 import { linkProblems, tableProblems } from "./options.ts";
 import { checkIdSource, checkReceipt } from "./procedures.ts";
@@ -28,6 +29,9 @@ import { tryFilter, tryLogs } from "./users-sql.ts";
  */
 export async function planSource(context: Context, site: Site, findings: Findings): Promise<LinkedTable[]> {
   const { link, limits } = context;
+  // The definition has the tables as they will be, with this index.
+  for (const table of linkTables(link, site.future))
+    await planIdIndex(link, site, table, { table: table.source, id: table.key[0] }, findings);
   const catalog = site.future;
   checkTableNames(link, catalog, await site.database.views(), findings);
   checkColumnNames(link, catalog, findings);

@@ -186,6 +186,8 @@ function deriveIndex(copy: Copy, index: NamedIndex): NamedIndex | string {
     return whole ? "rows that the source has deleted may repeat its values" : untranslatable(context.link);
   }
   if (!whole) return untranslatable(context.link);
+  if (copy.linked.ownIds && copy.linked.source.key.length > 1 && `${columns}` === `${target.key}`)
+    return "it is the primary key here";
   if (from.engine !== to.engine && !types.canIndex(found(index.columns)))
     return `its values may be too long for ${to.engine.title}`;
   return derived;

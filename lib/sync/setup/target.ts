@@ -17,8 +17,10 @@ import type { Context } from "../store/context.ts";
 import { trackedAtBranch } from "../twoway/tracking.ts";
 import type { Findings } from "./findings.ts";
 import { checkFormerKey } from "./former-key.ts";
+import { planIdIndex } from "./id-index.ts";
 import { planNewTable, planPresentTable, requireNewColumns } from "./made-tables.ts";
 import { newColumn, newTable } from "./new-table.ts";
+import { canOmit } from "./option-rules.ts";
 import { checkOwnerInKeys, fitAdded } from "./owners.ts";
 import { movedTables } from "./placements.ts";
 import { checkApplyProcedure, checkIdSource } from "./procedures.ts";
@@ -225,7 +227,7 @@ async function fitTable(
       problem(
         "column-incompatible",
         incompatibility.cause,
-        "Change the target's column, or rename or omit it with `columns`.",
+        `Change the target's column, or rename ${canOmit(link, linked, incompatibility.column.name) ? "or omit " : ""}it with \`columns\`.`,
       );
   }
 
@@ -241,6 +243,8 @@ async function fitTable(
   }
 
   await checkNumbering(link, site, linked, table, findings);
+  const id = linked.key[0] && counterpart(linked, linked.key[0], table);
+  await planIdIndex(link, site, linked, { table, id }, findings);
   return mismatches;
 }
 

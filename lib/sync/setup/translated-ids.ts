@@ -17,7 +17,7 @@ export function idProblems(table: LinkedTable, tables: readonly LinkedTable[]): 
       linked &&
       procedureOf(linked.rule) &&
       linked.rule.ids === "mapped" &&
-      `${parentColumns}` === idColumn(linked.source)?.name,
+      parentColumns.includes(idColumn(linked.source)?.name ?? ""),
   );
   const unnumbered = parents.find(
     ({ linked, parentColumns }) => linked && parentColumns.some((name) => !findColumn(linked.source, name)),
@@ -35,7 +35,7 @@ export function idProblems(table: LinkedTable, tables: readonly LinkedTable[]): 
       [
         unnumbered,
         `It refers to ${unnumbered?.linked?.id} by ${unnumbered?.parentColumns.join(", ")}, which is omitted, so its rows would point at the wrong ones.`,
-        'Keep that column and use "ids": "mapped", or omit the referring column too.',
+        `Keep that column${`${unnumbered?.parentColumns}` === `${unnumbered?.linked?.source.key}` ? ' and use "ids": "mapped"' : ', and give that table "ids": "keep"'}, or omit the referring column too.`,
         "ids-untranslatable",
       ],
       [

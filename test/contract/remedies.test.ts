@@ -1,0 +1,65 @@
+import { describe, expect, test } from "vitest";
+import { createDatabase, ENGINES, SERVER } from "../support/databases.ts";
+import { oneLink, World } from "../support/world.ts";
+
+const KEYLESS = ["CREATE TABLE t (code int NOT NULL, n int NULL)", "INSERT INTO t VALUES (1, 1)"];
+const KEYED = [KEYLESS[0].replace("NOT NULL", "NOT NULL PRIMARY KEY"), KEYLESS[1]];
+
+async function remediesOf(world) {
+  const { problems } = await world.plan();
+  expect(problems).not.toEqual([]);
+  return problems.map(({ remedy }) => remedy).join(" ");
+}
+
+describe.each(ENGINES)("on %s", (engine) => {
+  test("each capture method that is advised for a read-only source is one that the engine has", async () => {
+    const [source, target] = [await createDatabase(engine, ...KEYED), await createDatabase(engine)];
+    const main = { from: "source", to: "target", tables: ["t"], capture: "trigger" };
+    const world = new World({ source: [source, { readOnly: true }], target }, { main });
+    const advised = (await remediesOf(world)).match(/(?<="capture": ")\w+/g);
+    expect(advised).toEqual(engine === "sqlite" ? ["compare"] : ["changeTracking", "compare"]);
+  });
+
+  test.each([{ twoWay: "hubWins" }, { history: true }])(
+    "a table without a key is not sent to a capture method that %j forbids",
+    async (option) => {
+      const capture = engine === "sqlite" ? "trigger" : "changeTracking";
+      const { world, options, expectSame } = await oneLink([engine, engine], KEYLESS, { link: { capture, ...option } });
+      const remedies = await remediesOf(world);
+      expect(remedies).toContain("with `key`");
+      expect(remedies.includes('"capture": "trigger"')).toBe(capture !== "trigger");
+      expect(remedies).not.toMatch(/compare|watermark/);
+      world.configure({ main: { ...options, capture: "trigger", tables: [{ name: "t", key: ["code"] }] } });
+      await (await world.setup()).sync();
+      await expectSame("SELECT * FROM t");
+    },
+  );
+
+  test("nobody is told to omit a column of the key", async () => {
+    const { world } = await oneLink([engine, engine], KEYED, {
+      target: ["CREATE TABLE t (code nvarchar(9) NOT NULL PRIMARY KEY, n int NULL)"],
+    });
+    expect(await remediesOf(world)).toBe("Change the target's column, or rename it with `columns`.");
+  });
+
+  test("a branch that cannot number its rows is given an entry that works, and not `nextId`", async () => {
+    const { world, options } = await oneLink([engine, engine], ["CREATE TABLE t (id AUTO_KEY, n int NULL)"], {
+      link: { twoWay: "hubWins", ids: "mapped" },
+      target: ["CREATE TABLE t (id int NOT NULL PRIMARY KEY, n int NULL)"],
+    });
+    const remedies = await remediesOf(world);
+    expect(remedies).not.toContain("nextId");
+    world.configure({ main: { ...options, tables: ["*", JSON.parse(remedies.match(/{.*}/)[0])] } });
+    await (await world.setup()).sync();
+  });
+});
+
+test.skipIf(!SERVER)("an identity that `key` names is not to be omitted", async () => {
+  const { world, options } = await oneLink(["sqlserver", "sqlserver"], ["CREATE TABLE t (id int IDENTITY, n int)"], {
+    link: { ids: "mapped", tables: [{ name: "t", key: ["id"] }] },
+  });
+  const remedies = await remediesOf(world);
+  expect(remedies).not.toContain("omit");
+  world.configure({ main: { ...options, tables: [{ ...JSON.parse(remedies.match(/{.*}/)[0]), key: ["id"] }] } });
+  await (await world.setup()).sync();
+});
