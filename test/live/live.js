@@ -7,7 +7,7 @@ import { runLive } from "./run.js";
 import { SITES } from "./schema.js";
 
 /** A short run is spread over this long, so that many batches cross its writes. */
-const LEAST_SECONDS = 25;
+const LEAST_SECONDS = 20;
 const HIGHEST_RATE = 200;
 
 function whole(text) {

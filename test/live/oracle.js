@@ -113,12 +113,14 @@ const CHECKS = {
     }
   },
 
-  /** Only a refused note is a reason to hold a row, in the row itself or in an ancestor. No branch refuses anything. */
+  /** A row is held only if it, or an ancestor, has a refused note, or left the slice before the hub had it. */
   *held(evidence) {
     for (const { tag, site, table, key, cause } of evidence.held) {
+      const isNew = (tag) => !evidence.isAtHub(tag) && !evidence.ending.journals[site].tags.has(tag);
+      const isOutside = ({ place }) => /^\d$/.test(place) && place !== storeOf(site);
+      const isRefused = (row) => row.values.note?.startsWith(REFUSED) || (isOutside(row) && isNew(row.tag));
       const family = evidence.rowsAt(site, tag).flatMap((row) => [tag, ...evidence.placesAt(site, row)]);
-      if (family.flatMap((tag) => evidence.rowsAt(site, tag)).some(({ values }) => values.note?.startsWith(REFUSED)))
-        continue;
+      if (family.flatMap((tag) => evidence.rowsAt(site, tag)).some(isRefused)) continue;
       yield [tag, `${site} holds ${table} ${key}, which breaks no rule of the hub's: ${cause}`];
     }
     for (const { kind, link, table, key, cause } of evidence.ending.listed)
@@ -167,7 +169,7 @@ function mayBeDoubled(evidence, tag) {
   return table === "report" && later.some(({ place }) => place) && evidence.lostDeletesOf(tag).some(isEditThatWon);
 }
 
-/** The faults of an ending, each with its check, and with the story of the row if it concerns one. */
+/** The faults of an ending, each with its check, and with the tag of the row if it concerns one. */
 export function judge(ending) {
   const evidence = new Evidence(ending);
   return Object.entries(CHECKS).flatMap(([check, find]) =>

@@ -79,9 +79,9 @@ const WORD = /[a-z]+-[a-z]+-\d+/g;
 /** The streams whose rows start with a key, and how many keys. */
 const KEY_STREAMS = { deletes: 1, respelled: 1, refused: 1, digests: 1, rekeyed: 2 };
 
-/** The tags and values in a link's blobs, the keys of the rows that they give the branch, and all keys that they name. */
+/** Every tag and value in a link's blobs, the tags and keys of the rows that it has given, and all other keys. */
 export function journalOf(blobs) {
-  const journal = { words: new Set(), given: new Set(), named: new Set() };
+  const journal = { words: new Set(), tags: new Set(), given: new Set(), named: new Set() };
   for (const [name, text] of blobs) {
     for (const [word] of text.matchAll(WORD)) journal.words.add(word);
     for (const { table, key, columns, parts } of name.startsWith("main/batches/") ? JSON.parse(text).sections : []) {
@@ -89,7 +89,10 @@ export function journalOf(blobs) {
       if (!TABLES[own]) continue;
       const rowsOf = (stream) =>
         (parts[stream] ?? []).flatMap(({ rows, blob }) => rows ?? JSON.parse(blobs.get(`main/${blob}`)));
-      for (const row of rowsOf("upserts")) journal.given.add(`${own} ${key.map((name) => row[columns.indexOf(name)])}`);
+      for (const row of rowsOf("upserts")) {
+        journal.tags.add(row[columns.indexOf("tag")]);
+        journal.given.add(`${own} ${key.map((name) => row[columns.indexOf(name)])}`);
+      }
       for (const [, id] of rowsOf("ids")) journal.given.add(`${own} ${id}`);
       for (const [stream, keys] of Object.entries(KEY_STREAMS))
         for (const row of rowsOf(stream))

@@ -58,6 +58,13 @@ async function enterRefused(work) {
   await (row ? work.update(table, row, { note }) : work.insert(table, work.store, { note }));
 }
 
+/** A new row that is handed over before it has been sent is held, and so is corrected in the same way. */
+async function takeBack(work) {
+  const table = work.random.pick(["customer", "member", "report"]);
+  const away = await work.database.query(`SELECT * FROM ${table} WHERE store <> ${work.store} ORDER BY changed`);
+  if (away.length > 1) await work.move(table, away[0], work.store);
+}
+
 const changeAmount = (work, line) =>
   work.update("line", line, { note: work.newValue() }, { amount: work.random.pick(AMOUNTS) });
 const count = (work, row, table) => work.add(table, row, work.random.pick([-5, -1, 1, 5]));
@@ -78,6 +85,7 @@ const ACTIONS = [
   { weight: 7, part: "families", act: withRow(["customer", "sale", "sale", "sale", "report"], remove) },
   { weight: 12, part: "moves", at: "hub", act: withRow(["customer", "customer", "sale", "member"], move) },
   { weight: 3, part: "handovers", at: "branch", act: withRow(["customer", "customer", "sale", "member"], move) },
+  { weight: 3, part: "handovers", at: "branch", act: takeBack },
   { weight: 2, part: "keys", act: withRow(["report"], move) },
   { weight: 1, part: "held", at: "branch", act: enterRefused },
 ];
