@@ -1,6 +1,6 @@
 // Lists and resolves conflicts across links, for the CLI and HTTP alike.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Conflict, ConflictQuery, Resolution, Resolved } from "../model/conflicts.ts";
+import { bareId, type Conflict, type ConflictQuery, changedUnseen, type Resolution, type Resolved, versionedId } from "../model/conflicts.ts";
 import { BadInput, type Problem, problemOf, RowferryError } from "../model/errors.ts";
 import type { LinkOperations } from "../model/operations.ts";
 import { refuseRivals } from "./rival-losers.ts";
@@ -42,7 +42,10 @@ export async function listConflicts(
   };
 }
 
-/** Changes nothing unless every id is open. `onResolved` hears of each link's share, in case a later link's fails. */
+/**
+ * Changes nothing unless every id is open and, for a restore, names its row as it is now. `onResolved` hears of each
+ * link's share, in case a later link's fails.
+ */
 export async function resolveConflicts(
   app: App,
   links: readonly LinkOperations[],
@@ -51,8 +54,8 @@ export async function resolveConflicts(
   onResolved?: (resolved: readonly Resolved[]) => void,
 ): Promise<Resolved[]> {
   const { conflicts, unread } = await listConflicts(app, links, { ids });
-  const open = new Set(conflicts.map(({ id }) => id));
-  const unknown = ids.find((id) => !open.has(id));
+  const open = new Set(conflicts.map(({ id }) => bareId(id)));
+  const unknown = ids.find((id) => !open.has(bareId(id)));
   if (unknown !== undefined) {
     if (unread[0]) throw new RowferryError(unread[0]);
     throw new BadInput({
@@ -61,18 +64,32 @@ export async function resolveConflicts(
       remedy: "Run `rowferry conflicts` to see those that are open.",
     });
   }
-  if (action === "restore")
+  if (action === "restore") {
+    const seen = new Set(ids);
+    for (const conflict of conflicts) if (!seen.has(conflict.id)) throw changedUnseen(conflict);
     refuseRivals(
       links.map(({ link }) => link),
       conflicts,
     );
+  }
   const resolved: Resolved[][] = [];
+  // Several branches may have lost the same row. What one restore here makes of it is no unseen change for the next.
+  const written = new Map<string, string | undefined>();
   for (const link of links) {
-    const own = conflicts.filter((conflict) => conflict.link === link.link.name).map(({ id }) => id);
+    const rowOf = ({ table, key }: Conflict | Resolved): string => JSON.stringify([link.link.from.name, table, key]);
+    const own = conflicts
+      .filter((conflict) => conflict.link === link.link.name)
+      .map((conflict) => {
+        const version = written.get(rowOf(conflict));
+        return version === undefined ? conflict.id : versionedId(conflict.id, version);
+      });
     if (own.length === 0) continue;
     const done = await whenFree(() => link.resolve(own, action));
-    resolved.push(done);
-    onResolved?.(done);
+    for (const one of done) written.set(rowOf(one), one.version);
+    const listed = new Map(conflicts.map(({ id }) => [bareId(id), id]));
+    const told = done.map(({ version: _, ...one }) => ({ ...one, id: listed.get(bareId(one.id)) ?? one.id }));
+    resolved.push(told);
+    onResolved?.(told);
   }
   return resolved.flat();
 }

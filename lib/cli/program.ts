@@ -107,6 +107,7 @@ export function buildProgram(terminal: Terminal, onResult: (result: Result) => v
     .addOption(new Option("--restore", "put the loser back, as an ordinary edit").conflicts("dismiss"))
     .option("--dismiss", "accept the outcome; for a parked row, give up its change")
     .option("--all <link>", "every conflict of this link, in place of ids; held and parked rows are left out")
+    .option("--seen <token>", "with --all --restore: also over the changed rows that its refusal showed")
     .action(lazy(async () => (await import("./commands/conflicts.ts")).resolve));
   onLinks("history", "show a table's changes, conflicts, and parked, held and removed rows")
     .argument(...LINK)

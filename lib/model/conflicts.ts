@@ -1,5 +1,5 @@
 // What waits for a decision: conflicts, and held and parked rows. Users read these as JSON.
-import type { Problem } from "./errors.ts";
+import { BadInput, type Problem } from "./errors.ts";
 
 /** `restore` puts the loser back as an ordinary edit; `dismiss` accepts the outcome. */
 export type Resolution = "restore" | "dismiss";
@@ -9,6 +9,7 @@ export type Cells = Readonly<Record<string, string | null>>;
 
 /** Each version of the row is null where there was no row, and absent where it is not known. */
 export interface Conflict {
+  /** Once the row has changed since the conflict, it ends in a version of the row, which a restore must still find. */
   readonly id: string;
   readonly link: string;
   readonly kind: "conflict" | "held" | "parked";
@@ -54,4 +55,21 @@ export interface Resolved extends Pick<Conflict, "id" | "link" | "table" | "key"
   readonly result: "restored" | "dismissed" | "requested";
   /** It was not named, but had lost because its parent was gone. */
   readonly withParent?: boolean;
+  /** Of the row as a restore has left it. */
+  readonly version?: string;
+}
+
+/** The part of an id that names the conflict, whatever becomes of its row. */
+export const bareId = (id: string): string => id.replace(/-[0-9a-f]{8}$/, "");
+
+export const versionedId = (id: string, version: string): string => `${bareId(id)}-${version}`;
+
+export function changedUnseen({ table, key }: Pick<Conflict, "table" | "key">): BadInput {
+  return new BadInput({
+    code: "cannot-resolve",
+    table,
+    key,
+    cause: "The row has changed since it was shown with that id, so nothing was restored.",
+    remedy: "Run `rowferry conflicts` to see the row as it is now, and restore it by the id that it has there.",
+  });
 }

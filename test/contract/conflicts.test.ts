@@ -36,7 +36,7 @@ describe.each(DEFAULT_SITES)("%s hub, %s branches", (...sites) => {
     const [conflict, ...others] = await open(world.link());
     expect(others).toEqual([]);
     expect(conflict).toMatchObject({
-      id: expect.stringMatching(/^[0-9a-f]{12}$/),
+      id: expect.stringMatching(/^[0-9a-f]{12}-[0-9a-f]{8}$/),
       kind: "conflict",
       key: "2",
       site: loser,

@@ -1,8 +1,9 @@
 // `conflicts` and `resolve`.
+import { hash } from "node:crypto";
 import { listConflicts, resolveConflicts } from "../../app/conflicts.ts";
 import { selectLinks } from "../../app/operations.ts";
 import type { App } from "../../app/wiring.ts";
-import type { Cells, Conflict, Resolved } from "../../model/conflicts.ts";
+import { bareId, type Cells, type Conflict, type Resolved } from "../../model/conflicts.ts";
 import { BadInput, RowferryError } from "../../model/errors.ts";
 import type { Link } from "../../model/link.ts";
 import type { LinkOperations } from "../../model/operations.ts";
@@ -18,9 +19,7 @@ export function conflicts(context: Context, name: string | undefined, { limit = 
     const links = selectLinks(app, name);
     const list = await listConflicts(app, links, { limit });
     const { conflicts, more, notes, unread } = list;
-    for (const { link } of links)
-      for (const conflict of conflicts)
-        if (conflict.link === link.name) terminal.say(...conflictLines(conflict, link), "");
+    show(context, links, conflicts);
     if (more > 0) terminal.say(`${more.toLocaleString("en")} more are open. Raise --limit, or resolve these first.`);
     if (notes.length > 0) terminal.say(...notes);
     for (const problem of unread) terminal.say(`${problem.link}: could not be read`, ...indent(problemLines(problem)));
@@ -75,12 +74,13 @@ function telling(conflict: Conflict, names: readonly string[]): readonly string[
 export function resolve(
   context: Context,
   ids: readonly string[],
-  { restore, dismiss, all }: { restore?: boolean; dismiss?: boolean; all?: string },
+  { restore, dismiss, all, seen }: { restore?: boolean; dismiss?: boolean; all?: string; seen?: string },
 ): Promise<Result> {
   // The parser takes whatever follows --all for its value.
   if (all === "--restore" || all === "--dismiss") throw usage("--all needs the name of a link.");
   if (!restore && !dismiss) throw usage("Neither --restore nor --dismiss is given.");
   if (ids.length > 0 === (all !== undefined)) throw usage("Give either ids or --all LINK.");
+  if (seen !== undefined && (all === undefined || !restore)) throw usage("--seen goes only with --all and --restore.");
   const action = restore ? "restore" : "dismiss";
   const { terminal } = context;
   return withApp(context, {}, async (app) => {
@@ -92,7 +92,8 @@ export function resolve(
         terminal.say(resolvedLine(one, action));
       }
     };
-    const chosen = all === undefined ? { ids, left: [] } : await everyConflict(app, links);
+    const chosen = all === undefined ? { ids, left: [], changed: [] } : await everyConflict(app, links);
+    if (restore) refuseUnseen(context, links, chosen.changed, `resolve --all ${all} --restore`, seen);
     await resolveConflicts(app, links, chosen.ids, action, onResolved);
 
     if (resolved.length === 0) terminal.say("No conflict was resolved.");
@@ -108,8 +109,45 @@ export function resolve(
   });
 }
 
+/** Shows the rows that have changed since their conflicts, unless `seen` is the token of these very rows. */
+function refuseUnseen(
+  context: Context,
+  links: readonly LinkOperations[],
+  changed: readonly Conflict[],
+  command: string,
+  seen?: string,
+): void {
+  const token = hash("sha256", `${changed.map(({ id }) => id).sort()}`).slice(0, 12);
+  if (seen === undefined ? changed.length === 0 : seen === token) return;
+  show(context, links, changed);
+  for (const conflict of changed) context.terminal.list("conflicts", conflict);
+  const again = commandLine(context, `${command} --seen ${token}`);
+  throw new BadInput({
+    code: "cannot-resolve",
+    cause:
+      seen === undefined
+        ? `Nothing was restored, since ${count(changed.length, "conflict")} would overwrite a later change, shown above.`
+        : "Nothing was restored, since the rows are no longer as they were shown.",
+    remedy: `Dismiss any whose later change is to stand. To restore them as they are, run ${again}.`,
+  });
+}
+
+function show({ terminal }: Context, links: readonly LinkOperations[], conflicts: readonly Conflict[]): void {
+  for (const { link } of links)
+    for (const conflict of conflicts)
+      if (conflict.link === link.name) terminal.say(...conflictLines(conflict, link), "");
+}
+
+interface Chosen {
+  readonly ids: readonly string[];
+  /** Says what is not among them. */
+  readonly left: readonly string[];
+  /** Those whose rows are no longer as the conflict recorded them. */
+  readonly changed: readonly Conflict[];
+}
+
 /** Parked rows are left out: to dismiss one is to give up a change, so each must be named. */
-async function everyConflict(app: App, links: readonly LinkOperations[]): Promise<{ ids: string[]; left: string[] }> {
+async function everyConflict(app: App, links: readonly LinkOperations[]): Promise<Chosen> {
   const { conflicts, more, unread } = await listConflicts(app, links, {});
   if (unread[0]) throw new RowferryError(unread[0]);
   const ids = conflicts.flatMap(({ id, kind }) => (kind === "conflict" ? id : []));
@@ -118,7 +156,8 @@ async function everyConflict(app: App, links: readonly LinkOperations[]): Promis
     refused > 0 && `--all leaves out ${count(refused, "held or parked row")}, which \`rowferry conflicts\` lists.`,
     more > 0 && `Another process has yet to list ${count(more, "more row")}. Repeat this once it has run.`,
   ];
-  return { ids, left: left.filter((line) => line !== false) };
+  const changed = conflicts.filter(({ id }) => id !== bareId(id));
+  return { ids, left: left.filter((line) => line !== false), changed };
 }
 
 function resolvedLine({ id, link, table, key, result, withParent }: Resolved, action: string): string {

@@ -1,25 +1,17 @@
 /** Reads one database's open conflicts, each beside the row that stands there now. */
-import { collect, groupBy } from "../../model/chunks.ts";
+import { groupBy } from "../../model/chunks.ts";
 import type { Cells, Conflict, ConflictQuery } from "../../model/conflicts.ts";
-import type { Reader } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import type { Direction } from "../../model/storage.ts";
 import { keyText, textOf } from "../../model/values.ts";
-import { byColumn, isoTime, Kept, type Values } from "../replica/kept.ts";
-import { namesOf } from "../schema/linked-table.ts";
-import type { Target, TargetTable } from "../schema/target-table.ts";
+import { isoTime, Kept, type Values } from "../replica/kept.ts";
 import { type Context, endsOf } from "../store/context.ts";
-import { type Base, basesOf, comparer } from "../twoway/bases.ts";
+import { type Base, basesOf } from "../twoway/bases.ts";
 import { OUTSIDE } from "../twoway/hub-table.ts";
-import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
+import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, withId } from "./open-rows.ts";
+import { listedId, type Present, presentBeside } from "./present.ts";
 
 const LONGEST_VALUE = 500;
-
-interface Present {
-  readonly values: Values | null;
-  /** Of a conflict whose winner was recorded. */
-  readonly changedSince: boolean;
-}
 
 interface ListOptions extends ConflictQuery {
   /** The link's other end will read it, so it must hold no values from outside the link's `where`. */
@@ -35,7 +27,7 @@ export async function listHere(context: Context, direction: Direction, query: Li
     const rows = await openRows(new Kept(database, link.id), reader, wanted, query.limit);
     // A table that no longer fits the link must not hide what was kept.
     const target = await bind(reader).catch((error) => (error instanceof Refused ? undefined : Promise.reject(error)));
-    const present = target ? await presentBeside(context, reader, target, rows) : new Map<OpenRow, Present>();
+    const present = target ? await presentBeside({ context, database, reader, target }, rows) : new Map<OpenRow, Present>();
     const bases = new Map<OpenRow, Values | null>();
     const held = rows.filter(({ reason }) => reason === "held");
     for (const [id, some] of groupBy(held, ({ table }) => table)) {
@@ -63,42 +55,10 @@ export async function listHere(context: Context, direction: Direction, query: Li
 /** While a held row is being tried again, its base is the row as it was sent. */
 const lastAgreed = (base?: Base): Values | null => (base?.sent === undefined ? base?.values : base.before) ?? null;
 
-/** A held row is itself the row that stands at the branch. A target with ids of its own keeps rows under the source's. */
-const canCompare = ({ linked, references }: TargetTable, { reason }: OpenRow): boolean =>
-  reason !== "held" && !linked.procedure && !linked.keyless && (linked.atHub === true || references.size === 0);
-
-async function presentBeside(
-  context: Context,
-  reader: Reader,
-  target: Target,
-  rows: readonly OpenRow[],
-): Promise<Map<OpenRow, Present>> {
-  const present = new Map<OpenRow, Present>();
-  for (const [id, all] of groupBy(rows, ({ table }) => table)) {
-    const table = target.byId.get(id);
-    if (!table) continue;
-    const some = all.filter((row) => canCompare(table, row) && row.key.length === table.keyNames.length);
-    const names = namesOf(table.linked.columns);
-    const { projection, positions } = table.project(names);
-    const read = positions.map((position) => names[position] ?? "");
-    const same = comparer(context, table);
-    const keys = some.map(({ key }) => key);
-    const found = new Map(await collect(reader.lookup(projection, keys)));
-    for (const [i, row] of some.entries()) {
-      const [now, winner] = [found.get(i), row.contest?.winner];
-      const differs = (name: string, n: number): boolean =>
-        Object.hasOwn(winner ?? {}, name) && !same(positions[n] ?? 0, now?.[n], winner?.[name]);
-      const changedSince = winner !== undefined && (now && winner ? read.some(differs) : !now !== !winner);
-      present.set(row, { values: now ? byColumn(read, now) : null, changedSince });
-    }
-  }
-  return present;
-}
-
 function describe({ link }: Context, row: OpenRow, present?: Present, base = row.contest?.base): Conflict {
   const { reason: kind, contest } = row;
   return {
-    id: shortId(row),
+    id: listedId(row, present),
     link: link.name,
     kind,
     table: row.table,

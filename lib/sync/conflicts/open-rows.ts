@@ -1,6 +1,6 @@
 /** The kept rows that wait for a decision in the database that one direction writes to. */
 import { createHash } from "node:crypto";
-import type { Conflict, Resolution } from "../../model/conflicts.ts";
+import { bareId, type Conflict, type Resolution } from "../../model/conflicts.ts";
 import type { Database, Reader } from "../../model/database.ts";
 import type { Link } from "../../model/link.ts";
 import type { Direction } from "../../model/storage.ts";
@@ -41,7 +41,7 @@ export async function openRows(
 }
 
 export function withId(ids: readonly string[]): (row: OpenRow) => boolean {
-  const wanted = new Set(ids);
+  const wanted = new Set(ids.map(bareId));
   return (row) => wanted.has(shortId(row));
 }
 

@@ -2,7 +2,7 @@
  * Conflicts in a database that only one process can reach. That process publishes their list in the link's container,
  * and takes decisions from Table Storage.
  */
-import type { Conflict } from "../../model/conflicts.ts";
+import { bareId, type Conflict } from "../../model/conflicts.ts";
 import { BUSY } from "../../model/database.ts";
 import { BadInput, Refused, Transient } from "../../model/errors.ts";
 import type { Link } from "../../model/link.ts";
@@ -77,7 +77,9 @@ async function publish(context: Context, direction: Direction, state: State): Pr
   const { conflicts, held, parked, applied, ticket, tidiedAt } = state.target(direction);
   const open = openCount(state, direction) > 0;
   // Any batch may replace a held or parked row, and leave their number as it was.
-  const now = open ? digest(conflicts, held, parked, held || parked ? applied?.id : null, ticket, tidiedAt) : "";
+  const batch = held || parked ? applied?.id : null;
+  // A restore may have failed because its row has changed, and whoever asked for it must then see the row.
+  const now = open ? digest(conflicts, held, parked, batch, ticket, tidiedAt, decisionsOf(state, direction)) : "";
   if (now === (state.get(`${direction} published`)?.digest ?? "")) return;
   const listed = open ? await listHere(context, direction, { limit: PUBLISHED_ROWS, shared: true }) : [];
   await context.blobs.put(blobName(direction), serialise({ at: context.now(), conflicts: listed }));
@@ -93,11 +95,11 @@ export async function readPublished(
   const json = await context.blobs.read(blobName(direction));
   if (json === undefined) return undefined;
   const { at, conflicts } = deserialise<Published>(json, "list of conflicts");
-  const byId = new Map(decisionsOf(state, direction).flatMap((one) => one.ids.map((id) => [id, one] as const)));
+  const byId = new Map(decisionsOf(state, direction).flatMap((one) => one.ids.map((id) => [bareId(id), one] as const)));
   return {
     at,
     conflicts: conflicts.map((conflict) => {
-      const { action, failure } = byId.get(conflict.id) ?? {};
+      const { action, failure } = byId.get(bareId(conflict.id)) ?? {};
       return { ...conflict, link: context.link.name, requested: failure ? undefined : action, failure };
     }),
   };
@@ -110,7 +112,8 @@ export async function request(
   decision: Decision,
   listed: readonly string[],
 ): Promise<void> {
-  const stands = (id: string): boolean => listed.includes(id) && !decision.ids.includes(id);
+  const [open, replaced] = [new Set(listed.map(bareId)), new Set(decision.ids.map(bareId))];
+  const stands = (id: string): boolean => open.has(bareId(id)) && !replaced.has(bareId(id));
   await amend(context, direction, (all) => [
     ...all.map((other) => ({ ...other, ids: other.ids.filter(stands) })).filter(({ ids }) => ids.length > 0),
     decision,

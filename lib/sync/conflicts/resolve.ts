@@ -1,5 +1,5 @@
 /** Closes conflicts in a database that this process serves, and brings the link's counts down. */
-import type { Conflict, Resolution, Resolved } from "../../model/conflicts.ts";
+import { bareId, type Conflict, changedUnseen, type Resolution, type Resolved } from "../../model/conflicts.ts";
 import { BUSY } from "../../model/database.ts";
 import { BadInput, type Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
@@ -13,6 +13,7 @@ import { type Ledger, ledgerName, readLedger, writeLedger } from "../replica/led
 import type { Target } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
 import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
+import { isSeen, type Place, type Present, presentBeside } from "./present.ts";
 import { type Returned, restoreLosers } from "./restore.ts";
 
 /** The conflicts with these ids, all or none; or those that lost with these parents, as many as can be restored. */
@@ -47,14 +48,22 @@ export async function resolveHere(
         throw notApplicable(context, { kind, table, key: keyText(key) }, action);
 
     let returned: readonly Returned[] = [];
+    let written = new Map<OpenRow, Present>();
+    const given = new Map(named ? choice.ids.map((id) => [bareId(id), id]) : []);
+    const idOf = (row: OpenRow): string => given.get(shortId(row)) ?? shortId(row);
     if (target && rows.length > 0) {
       // The rows that a branch's losers would delete may still be on their way to it.
       if (direction === "main" && (ledger.applied?.loading || ledger.branch?.inFlight)) return BUSY;
+      const place = { context, database, reader: transaction, target };
+      const unseen = await unseenAmong(place, rows, idOf);
+      for (const { table, key } of named ? unseen : []) throw changedUnseen({ table, key: keyText(key) });
+      rows = rows.filter((row) => !unseen.has(row));
       const session = openSession(attempt, { batch: "restore", ledger, target, shared: true });
       const restoration = await restoreLosers(session, rows);
       for (const [row, refusal] of named ? restoration.refused : []) throw notRestorable(site, row, refusal);
       rows = rows.filter((row) => !restoration.refused.has(row));
       returned = restoration.returned;
+      written = await presentBeside(place, rows);
     }
 
     const result = action === "restore" ? "restored" : "dismissed";
@@ -72,12 +81,13 @@ export async function resolveHere(
     await writeLedger(database, transaction, name, ledger);
     const resolved = rows.map(
       (row): Resolved => ({
-        id: shortId(row),
+        id: idOf(row),
         link: link.name,
         table: row.table,
         key: keyText(row.key),
         result,
         withParent: named ? undefined : true,
+        version: written.get(row)?.version,
       }),
     );
     return { resolved, returned, ledger };
@@ -85,6 +95,16 @@ export async function resolveHere(
   if (outcome === BUSY) return BUSY;
   if (outcome) await reportCounts(context, direction, outcome.ledger);
   return { resolved: outcome?.resolved ?? [], returned: outcome?.returned ?? [] };
+}
+
+/** Those whose rows are not as their ids say. The rows stay locked, so none can change before it is written. */
+async function unseenAmong(
+  place: Place,
+  rows: readonly OpenRow[],
+  idOf: (row: OpenRow) => string,
+): Promise<Set<OpenRow>> {
+  const present = await presentBeside(place, rows, { lock: true });
+  return new Set(rows.filter((row) => !isSeen(idOf(row), row, present.get(row))));
 }
 
 /** A loser that refers to one of these rows. One that lost single columns did so while its parent was there. */

@@ -1,5 +1,5 @@
 // Listing and resolving a link's conflicts: in the database where this process serves it, and otherwise through storage.
-import type { Conflict, ConflictList, ConflictQuery, Resolution, Resolved } from "../../model/conflicts.ts";
+import { bareId, type Conflict, type ConflictList, type ConflictQuery, type Resolution, type Resolved } from "../../model/conflicts.ts";
 import { BUSY } from "../../model/database.ts";
 import { BadInput } from "../../model/errors.ts";
 import { decide } from "../conflicts/decide.ts";
@@ -29,7 +29,8 @@ export async function listConflicts(context: Context, query: ConflictQuery = {})
           ? `The rows at ${target.name} are as ${server} listed them at ${new Date(published.at).toISOString()}.`
           : `The rows at ${target.name} will be listed once ${server} has run.`,
       );
-      listed = (published?.conflicts ?? []).filter(({ id }) => query.ids?.includes(id) ?? true).slice(0, query.limit);
+      const wanted = query.ids && new Set(query.ids.map(bareId));
+      listed = (published?.conflicts ?? []).filter(({ id }) => wanted?.has(bareId(id)) ?? true).slice(0, query.limit);
     }
     for (const conflict of listed) conflicts.push(conflict);
     if (!query.ids) more += Math.max(0, open - listed.length);
@@ -59,7 +60,12 @@ export async function resolveConflicts(
       continue;
     }
     const listed = (await readPublished(context, direction, state))?.conflicts ?? [];
-    const chosen = listed.filter(({ id }) => ids.includes(id));
+    // The caller's own ids are passed on, since they say which rows the caller has seen.
+    const given = new Map(ids.map((id) => [bareId(id), id]));
+    const chosen = listed.flatMap((conflict) => {
+      const id = given.get(bareId(conflict.id));
+      return id === undefined ? [] : { ...conflict, id };
+    });
     if (chosen.length === 0) continue;
     for (const conflict of chosen)
       if (!conflict.actions.includes(action)) throw notApplicable(context, conflict, action);

@@ -92,6 +92,12 @@ export class Review {
       const { resolved } = await request("resolve", { link: this.#link.name, ids, action });
       fill(this.#dialog, { output: outcomeText(resolved, action) });
     } catch (error) {
+      if (messageOf(error).startsWith("[row-changed]")) {
+        await this.#read();
+        const [{ table, key } = {}] = conflicts;
+        const output = `${table}, key ${key} has changed, so nothing was restored. It is now shown as it stands.`;
+        return fill(this.#dialog, { output });
+      }
       fill(this.#dialog, { output: entry ? "" : worded(messageOf(error)) });
       if (entry) fill(entry, { ".failure": worded(messageOf(error)) });
       return;

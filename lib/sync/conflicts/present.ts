@@ -1,0 +1,103 @@
+/** The row that stands beside a conflict now, and whether the holder of an id has seen it. */
+import { hash } from "node:crypto";
+import { collect, groupBy } from "../../model/chunks.ts";
+import { versionedId } from "../../model/conflicts.ts";
+import type { Database, LookupOptions, Reader } from "../../model/database.ts";
+import type { Key } from "../../model/values.ts";
+import { idText } from "../protocol/ids.ts";
+import { targetIds } from "../replica/id-map.ts";
+import { byColumn, type Values } from "../replica/kept.ts";
+import { namesOf } from "../schema/linked-table.ts";
+import type { Target, TargetTable } from "../schema/target-table.ts";
+import type { Context } from "../store/context.ts";
+import { comparer } from "../twoway/bases.ts";
+import { isNewRow } from "./new-ids.ts";
+import { type OpenRow, shortId } from "./open-rows.ts";
+
+export interface Present {
+  readonly values: Values | null;
+  /** A digest of the whole values. */
+  readonly version: string;
+  /** The row is no longer the winner that the conflict recorded. */
+  readonly changedSince: boolean;
+}
+
+export interface Place {
+  readonly context: Context;
+  readonly database: Database;
+  readonly reader: Reader;
+  readonly target: Target;
+}
+
+/** A bare id stands for the row as the conflict recorded it. Any other state of the row is named in the id. */
+export function listedId(row: OpenRow, present?: Present): string {
+  const isRecorded = row.contest ? !present?.changedSince : !present?.values;
+  return row.reason === "conflict" && present && !isRecorded
+    ? versionedId(shortId(row), present.version)
+    : shortId(row);
+}
+
+export const isSeen = (id: string, row: OpenRow, present?: Present): boolean =>
+  id === listedId(row, present) || (present !== undefined && id === versionedId(shortId(row), present.version));
+
+/** A held row is itself the row that stands at the branch, and a branch's new row would replace none at the hub. */
+function hasCounterpart(table: TargetTable, row: OpenRow): boolean {
+  const { linked, references, keyNames } = table;
+  if (linked.procedure || linked.keyless || row.key.length !== keyNames.length) return false;
+  // A parked row has the source's ids, and could not be compared with a row that has the target's.
+  if (row.reason === "parked") return linked.atHub === true || references.size === 0;
+  return row.reason === "conflict" && (!isNewRow(table, row) || Boolean(row.contest?.winner));
+}
+
+export async function presentBeside(
+  place: Place,
+  rows: readonly OpenRow[],
+  options?: LookupOptions,
+): Promise<Map<OpenRow, Present>> {
+  const present = new Map<OpenRow, Present>();
+  for (const [id, all] of groupBy(rows, ({ table }) => table)) {
+    const table = place.target.byId.get(id);
+    if (!table) continue;
+    const some = all.filter((row) => hasCounterpart(table, row));
+    const names = namesOf(table.linked.columns);
+    const { projection, positions } = table.project(names);
+    const read = positions.map((position) => names[position] ?? "");
+    const same = comparer(place.context, table);
+    const keys = await localKeys(place, table, some);
+    const found = new Map(await collect(place.reader.lookup(projection, keys, options)));
+    for (const [i, row] of some.entries()) {
+      const [now, winner] = [found.get(i), row.contest?.winner];
+      const differs = (name: string, n: number): boolean => {
+        const position = positions[n] ?? 0;
+        const recorded = [name, ...(table.linked.columns[position]?.formerNames ?? [])].find((candidate) =>
+          Object.hasOwn(winner ?? {}, candidate),
+        );
+        // A column that was added since has a value that the conflict does not show.
+        return !same(position, now?.[n], recorded === undefined ? null : winner?.[recorded]);
+      };
+      const changedSince = winner !== undefined && (now && winner ? read.some(differs) : !now !== !winner);
+      const version = hash("sha256", JSON.stringify(now ?? null)).slice(0, 8);
+      present.set(row, { values: now ? byColumn(read, now) : null, version, changedSince });
+    }
+  }
+  return present;
+}
+
+/** A branch with mapped ids keeps its conflicts under the hub's. An id that is not mapped becomes NULL, and finds no row. */
+async function localKeys(
+  { context, database, reader, target }: Place,
+  table: TargetTable,
+  rows: readonly OpenRow[],
+): Promise<Key[]> {
+  let keys = rows.map(({ key }) => key);
+  for (const [n, name] of table.linked.atHub ? [] : table.keyNames.entries()) {
+    const root = table.references.get(name);
+    if (root === undefined || target.byId.get(root)?.linked.rule.ids !== "mapped") continue;
+    const ids = await targetIds(database, context.link.id, root).get(
+      reader,
+      keys.map((key) => idText(key[n] ?? "")),
+    );
+    keys = keys.map((key, i) => key.with(n, ids[i] ?? null));
+  }
+  return keys;
+}
