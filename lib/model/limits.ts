@@ -10,6 +10,8 @@ export const LIMITS = {
   /** A batch of a load closes at this size, or at `pageRows`. */
   pageBytes: 32 * MB,
   pageRows: 100_000,
+  /** A batch is fetched before its transaction begins. This much of it stays in memory, and the rest in a file. */
+  fetchedBytes: 8 * MB,
   /** A table with more changes than this is reloaded page by page, since one transaction might never finish. */
   backlogRows: 2_000_000,
   /** The batches behind a refused one are tried together with it up to this many rows. */

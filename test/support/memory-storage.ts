@@ -8,8 +8,10 @@ export class MemoryStorage implements Storage {
   calls = 0;
   #etag = 0;
   #now;
+  #onCall;
 
-  constructor(now = Date.now) {
+  constructor(now = Date.now, onCall = () => {}) {
+    this.#onCall = onCall;
     this.#now = now;
   }
 
@@ -67,6 +69,7 @@ export class MemoryStorage implements Storage {
 
   async #call<T>(work: () => T) {
     this.calls++;
+    this.#onCall();
     return work();
   }
 }

@@ -9,12 +9,14 @@ import type { LinkedTable } from "../schema/linked-table.ts";
 import type { Target } from "../schema/target-table.ts";
 import { bindTarget, findTarget } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
+import { Download } from "../store/download.ts";
 import { resolveTarget } from "../store/resolve.ts";
 import type { Attempt } from "./attempt.ts";
 import { withRetries } from "./attempt.ts";
+import type { Fetcher } from "./fetcher.ts";
 import { followCounters } from "./follow-counters.ts";
 import { applyJoined } from "./join.ts";
-import { nextBatch, requestReload } from "./next-batch.ts";
+import { requestReload } from "./next-batch.ts";
 import { retireParked } from "./parked.ts";
 import type { Receiver } from "./receiver.ts";
 import { hasIrreplaceableRows, isBeyondSalvage, salvage } from "./salvage.ts";
@@ -25,6 +27,7 @@ import { openSession, saveLedger } from "./session.ts";
 import type { Span } from "./span.ts";
 import { SpanChooser } from "./span-chooser.ts";
 import { learnTriggers } from "./triggers.ts";
+import { type Place, Upcoming } from "./upcoming.ts";
 
 /** How one transaction under the ledger's lock ended. */
 export interface ApplyResult {
@@ -41,60 +44,76 @@ export interface Progress {
   batch?: number;
 }
 
-/** With `until`, every batch up to that time is applied in turn, and lost history throws rather than ask for a reload. */
+export interface ApplyOptions {
+  /** Every batch up to this time is applied in turn, and lost history throws rather than ask for a reload. */
+  readonly until?: number;
+  readonly fetcher?: Fetcher;
+}
+
 export async function applyNext(
   context: Context,
   receiver: Receiver,
   state: State,
   progress: Progress,
-  until?: number,
+  { until, fetcher }: ApplyOptions = {},
 ): Promise<ApplyResult | typeof BUSY> {
-  let salvaging = false;
-  const spans = new SpanChooser(context, state, { until, mayHeal: !receiver.shared });
-  const apply = (maySalvage: boolean): Promise<ApplyResult | typeof BUSY> =>
-    withRetries(context, "main", async (attempt): Promise<ApplyResult> => {
-      const [ledger, resolved] = await resolveTarget(context, attempt.database, attempt.transaction);
-      const tables = receiver.tables(resolved.tables);
-      progress.ledger = structuredClone(ledger);
+  const { applied } = state.target("main");
+  const download = (await fetcher?.take(applied?.id)) ?? new Download(context.blobs, context.limits);
+  const spans = new SpanChooser(context, state, { until, mayHeal: !receiver.shared, download });
+  const upcoming = new Upcoming(context, state, spans, { until, fetcher });
+  const placeOf = (applied: Ledger["applied"], revision: number, tables: readonly LinkedTable[]): Place => ({
+    applied,
+    revision,
+    inOrder: until !== undefined || (maySalvage && hasIrreplaceableRows(tables)),
+  });
+  let [maySalvage, salvaging] = [true, false];
 
-      const inOrder = until !== undefined || (maySalvage && hasIrreplaceableRows(tables));
-      const next = await nextBatch(context, state, ledger.applied, inOrder);
-      if (!next || next.manifest.batch.capturedAt > (until ?? Infinity)) {
-        // A table that the target has dropped or narrowed must not wait for a batch to be noticed.
-        await bindTarget(context, attempt.database, tables, await attempt.transaction.catalog([]));
-        return { ledger };
-      }
+  const work = async (attempt: Attempt): Promise<ApplyResult> => {
+    const [ledger, resolved] = await resolveTarget(context, attempt.database, attempt.transaction);
+    const tables = receiver.tables(resolved.tables);
+    progress.ledger = structuredClone(ledger);
 
-      const { manifest } = next;
-      salvaging = next.superseded && until === undefined;
-      progress.batch = manifest.batch.number;
-      const span = await spans.choose(manifest, ledger.revision, salvaging);
-      const session = openSession(attempt, {
-        batch: `${manifest.batch.id} ${span.last.batch.id} ${salvaging}`,
-        ledger,
-        target: await bindForBatch(attempt, ledger, tables, span),
-        loading: span.last.batch.loading,
-        shared: receiver.shared,
-        tolerant: salvaging,
-        // A resync cannot replace the rows of an archive that the source has lost, so refused ones are parked.
-        tolerated: new Set(
-          tables.flatMap(({ id, takesDeletes }) => (!takesDeletes && span.resynced.has(id) ? id : [])),
-        ),
-      });
-      await applySpan(session, receiver, span, salvaging);
-      return { ledger, rows: span.rows };
-    }).catch(async (error: unknown) => {
-      if (maySalvage && salvaging && isBeyondSalvage(error)) return apply(false);
-      if (!salvaging && (await spans.tryAnother(error))) return apply(maySalvage);
-      throw error;
+    const next = upcoming.from(placeOf(ledger.applied, ledger.revision, tables));
+    if (!next) {
+      // A table that the target has dropped or narrowed must not wait for a batch to be noticed.
+      await bindTarget(context, attempt.database, tables, await attempt.transaction.catalog([]));
+      return { ledger };
+    }
+
+    const { span } = next;
+    salvaging = next.salvaging;
+    progress.batch = span.first.batch.number;
+    const session = openSession(attempt, {
+      batch: `${span.first.batch.id} ${span.last.batch.id} ${salvaging}`,
+      ledger,
+      target: await bindForBatch(attempt, ledger, tables, span),
+      loading: span.last.batch.loading,
+      shared: receiver.shared,
+      tolerant: salvaging,
+      // A resync cannot replace the rows of an archive that the source has lost, so refused ones are parked.
+      tolerated: new Set(tables.flatMap(({ id, takesDeletes }) => (!takesDeletes && span.resynced.has(id) ? id : []))),
+    });
+    await applySpan(session, receiver, span, salvaging);
+    return { ledger, rows: span.rows };
+  };
+  const apply = (): Promise<ApplyResult | typeof BUSY> =>
+    withRetries(context, "main", work, download).catch(async (error: unknown) => {
+      if (maySalvage && salvaging && isBeyondSalvage(error)) [maySalvage, salvaging] = [false, false];
+      else if (salvaging || !(await spans.tryAnother(error))) throw error;
+      return apply();
     });
 
   try {
-    return await apply(true);
+    // The target's report usually says where the ledger is, which saves a transaction that only looks.
+    const known = context.cache.target;
+    if (known) await upcoming.fetch(placeOf(applied, known.definition.revision, known.tables));
+    return await apply();
   } catch (error) {
     const { ledger } = progress;
     if (!(error instanceof HistoryLost) || !ledger || until !== undefined) throw error;
     return { ledger, stale: (await requestReload(context, state, error, ledger.applied)) === "stale" };
+  } finally {
+    await download.close();
   }
 }
 

@@ -3,11 +3,13 @@ import { Refused } from "../../model/errors.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import type { State } from "../protocol/state.ts";
 import type { Context } from "../store/context.ts";
+import type { Download } from "../store/download.ts";
 import { type Reach, type Span, spanFrom } from "./span.ts";
 
 interface Options {
   readonly until?: number;
   readonly mayHeal: boolean;
+  readonly download: Download;
 }
 
 export class SpanChooser {
@@ -25,11 +27,19 @@ export class SpanChooser {
     this.#refused = state.target("main").fault?.batch;
   }
 
+  /** What the next try is to apply, once one has been chosen. */
+  get span(): Span | undefined {
+    return this.#chosen?.span;
+  }
+
+  /** The ledger has moved, or was not where it was thought to be. */
+  forget(): void {
+    this.#chosen = undefined;
+  }
+
   /** A batch that was refused before is tried alone first, which is all that a fixed target needs. */
   async choose(first: Manifest, revision: number, alone: boolean): Promise<Span> {
-    const { id, number } = first.batch;
-    if (this.#chosen?.span.first.batch.id === id && this.#chosen.reach.revision === revision && !alone)
-      return this.#chosen.span;
+    const { number } = first.batch;
     const through = alone || number === this.#refused ? number : this.#head;
     return this.#choose(first, { purpose: "catch up", number: through, until: this.#options.until, revision });
   }
@@ -52,7 +62,7 @@ export class SpanChooser {
   }
 
   async #choose(first: Manifest, reach: Reach): Promise<Span> {
-    this.#chosen = { reach, span: await spanFrom(this.#context, first, reach) };
+    this.#chosen = { reach, span: await spanFrom(this.#context, first, reach, this.#options.download) };
     return this.#chosen.span;
   }
 }

@@ -4,8 +4,9 @@ import { sizeOf } from "../../model/values.ts";
 import type { Manifest, Part } from "../protocol/batch.ts";
 import { batchesAfter } from "../store/bundles.ts";
 import type { Context } from "../store/context.ts";
+import type { Download } from "../store/download.ts";
 
-/** A span keeps manifests in memory up to the size of this many parts, and reads the others again. */
+/** A span keeps manifests in memory up to the size of this many parts, and the others in its download. */
 export const PARTS_IN_MEMORY = 8;
 
 export interface Span {
@@ -28,11 +29,13 @@ export interface Reach {
   readonly revision: number;
 }
 
-/** The batches from `first` on, as far as they can be joined. */
-export async function spanFrom(context: Context, first: Manifest, reach: Reach): Promise<Span> {
+/** The batches from `first` on, as far as they can be joined. All that they hold is fetched into the download. */
+export async function spanFrom(context: Context, first: Manifest, reach: Reach, download: Download): Promise<Span> {
   const { partBytes, joinedRows } = context.limits;
   const heals = reach.purpose === "heal";
   const held = [first];
+  const spilled: (() => Promise<string>)[] = [];
+  await download.fetch(blobsOf(first));
   const tables = new Set(first.sections.map(({ table }) => table));
   const resynced = new Set<string>();
   const sameTriggers = triggerChecker();
@@ -48,6 +51,8 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
     const fits = bytes <= partBytes * PARTS_IN_MEMORY;
     if (!heals && !(fits && revision === first.revision && isOrdinary(manifest))) break;
     if (fits) held.push({ ...manifest, closing: {} });
+    else spilled.push(await download.hold(JSON.stringify({ ...manifest, closing: {} })));
+    await download.fetch(blobsOf(manifest));
     for (const { table, page } of sections) {
       tables.add(table);
       if (page?.first && page.asked) resynced.add(table);
@@ -58,9 +63,7 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach):
 
   async function* manifests(): AsyncIterable<Manifest> {
     yield* held;
-    let reached = held.at(-1) as Manifest;
-    for await (reached of batchesAfter(context, reached, last.batch.number)) yield reached;
-    if (reached.batch.id !== last.batch.id) throw batchLost();
+    for (const read of spilled) yield JSON.parse(await read()) as Manifest;
   }
   return { first, last, rows, tables, resynced, manifests };
 }
@@ -80,6 +83,9 @@ const batchLost = (): HistoryLost =>
   });
 
 const partsOf = ({ sections }: Manifest): Part[] => sections.flatMap(({ parts }) => Object.values(parts).flat());
+
+export const blobsOf = (manifest: Manifest): string[] =>
+  partsOf(manifest).flatMap((part) => ("blob" in part ? part.blob : []));
 
 /** Roughly what a manifest takes beside its rows, for itself and for each section. */
 const OVERHEAD_BYTES = 100;

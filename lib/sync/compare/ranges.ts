@@ -62,7 +62,7 @@ export async function answerHashes(
   if (!page.round.ends) return answers.put(transaction, [[UNFINISHED, answer]]);
   scan.within = digestOfAnswer(answer);
   await answers.put(transaction, [[scan.within, answer]]);
-  await writeAnswer(context, batch.number, page.id, answer);
+  session.afterCommit((online) => writeAnswer(online, batch.number, page.id, answer));
 }
 
 /** Undefined where a range would not mean the same rows or columns as at the source. */

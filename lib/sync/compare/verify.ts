@@ -77,7 +77,10 @@ export async function verifyBatch(
   for (const { table, missing } of ledger.unfollowed ?? []) if (missing) counts[table] ||= 1;
   const found = (await collect(findings(session).pages(transaction))).map(([, finding]) => finding);
   const skipped = session.target.tables.filter(({ linked }) => linked.procedure).map(({ id }) => id);
-  await writeDifferences(context.blobs, { ticket, counts, findings: found, skipped });
+  // Whoever learns from the ledger that this verification has ended must find its result in storage.
+  session.aroundCommit(`differences ${ticket}`, ({ blobs }) =>
+    writeDifferences(blobs, { ticket, counts, findings: found, skipped }),
+  );
   await findings(session).clear(transaction);
   ledger.verified = {
     ticket,

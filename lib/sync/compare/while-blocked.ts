@@ -1,7 +1,7 @@
 /** Finds what a repair must send when its comparison waits in the journal behind a refused batch. */
 import { BUSY } from "../../model/database.ts";
 import { dictionary } from "../../model/dictionary.ts";
-import { withRetries } from "../apply/attempt.ts";
+import { type Attempt, withRetries } from "../apply/attempt.ts";
 import { rowSections } from "../apply/join.ts";
 import { NetChange } from "../apply/net-change.ts";
 import { nextBatch } from "../apply/next-batch.ts";
@@ -12,6 +12,7 @@ import type { State, Verified } from "../protocol/state.ts";
 import type { Ledger } from "../replica/ledger.ts";
 import { bindTarget } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
+import { Download } from "../store/download.ts";
 import { resolveTarget } from "../store/resolve.ts";
 import { type Excuse, verifyBatch } from "./verify.ts";
 
@@ -24,25 +25,35 @@ export async function compareWhileBlocked(context: Context, state: State): Promi
   const scanning = [...state.watermarks.values()].some(({ position }) => position.scan);
   if (context.link.twoWay || !repair || servedOf(state).verify !== ticket || scanning) return undefined;
 
-  const result = await withRetries(context, "main", async (attempt) => {
-    const { database, transaction } = attempt;
-    const [ledger, { tables }] = await resolveTarget(context, database, transaction);
-    if ([ledger.comparedWhileBlocked, ledger.passedOver, ledger.verified?.ticket].includes(ticket)) return ledger;
-    const next = await nextBatch(context, state, ledger.applied, false);
-    if (!next || next.manifest.revision > ledger.revision) return ledger;
-    const number = state.head?.number ?? 0;
-    const span = await spanFrom(context, next.manifest, { purpose: "heal", number, revision: ledger.revision });
-    if (span.last.batch.number < number) return ledger;
+  const database = await context.database(context.link.to.name);
+  const [before] = await database.readCommitted((reader) => resolveTarget(context, database, reader));
+  if ([before.comparedWhileBlocked, before.passedOver, before.verified?.ticket].includes(ticket)) return before;
+  const next = await nextBatch(context, state, before.applied, false);
+  if (!next || next.manifest.revision > before.revision) return before;
+  const reach = { purpose: "heal", number: state.head?.number ?? 0, revision: before.revision } as const;
+  const download = new Download(context.blobs, context.limits);
+  try {
+    const span = await spanFrom(context, next.manifest, reach, download);
+    if (span.last.batch.number < reach.number) return before;
+    const result = await withRetries(context, "main", (attempt) => record(attempt, before, span, ticket), download);
+    return result === BUSY ? undefined : result;
+  } finally {
+    await download.close();
+  }
+}
 
-    const target = await bindTarget(context, database, tables, await transaction.catalog([]));
-    const session = openSession(attempt, { batch: `compare ${ticket}`, ledger, target });
-    const verified = await compare(session, span, ticket);
-    if (verified?.differences) ledger.verified = verified;
-    ledger.comparedWhileBlocked = ticket;
-    await saveLedger(session);
-    return ledger;
-  });
-  return result === BUSY ? undefined : result;
+/** Does nothing if another process has moved the ledger on since the span was fetched. */
+async function record(attempt: Attempt, before: Ledger, span: Span, ticket: number): Promise<Ledger> {
+  const { context, database, transaction } = attempt;
+  const [ledger, { tables }] = await resolveTarget(context, database, transaction);
+  if (JSON.stringify(ledger) !== JSON.stringify(before)) return ledger;
+  const target = await bindTarget(context, database, tables, await transaction.catalog([]));
+  const session = openSession(attempt, { batch: `compare ${ticket}`, ledger, target });
+  const verified = await compare(session, span, ticket);
+  if (verified?.differences) ledger.verified = verified;
+  ledger.comparedWhileBlocked = ticket;
+  await saveLedger(session);
+  return ledger;
 }
 
 async function compare(real: ApplySession, span: Span, ticket: number): Promise<Verified | undefined> {

@@ -59,7 +59,7 @@ export async function rollForward(context: Context, until: number): ReturnType<L
   }
   for (;;) {
     const state = await context.store.read();
-    const step = await applyOnce(context, "main", state, {}, until).catch((error: unknown) => {
+    const step = await applyOnce(context, "main", state, {}, { until }).catch((error: unknown) => {
       if (!(error instanceof HistoryLost)) throw error;
       throw new BadInput({
         code: "time-unreachable",

@@ -1,7 +1,7 @@
 /** Puts together what a link's two ends do, in each direction. It is the one place that asks whether it is two-way. */
 import type { BUSY } from "../../model/database.ts";
 import type { Direction } from "../../model/storage.ts";
-import type { ApplyResult, Progress } from "../apply/apply.ts";
+import type { ApplyOptions, ApplyResult, Progress } from "../apply/apply.ts";
 import { applyNext } from "../apply/apply.ts";
 import { retryParked } from "../apply/parked.ts";
 import { oneWayReceiver } from "../apply/receiver.ts";
@@ -42,15 +42,15 @@ export function applyOnce(
   direction: Direction,
   state: State,
   progress: Progress,
-  until?: number,
+  options: ApplyOptions,
 ): Promise<ApplyResult | typeof BUSY> {
   if (direction === "up") return followingSource(context, state, (state) => applyEdits(context, state, progress));
   const receiver = context.link.twoWay ? RECEIVERS.branch : RECEIVERS.oneWay;
   return followingTarget(
     context,
     state,
-    () => applyNext(context, receiver, state, progress, until),
-    until !== undefined,
+    () => applyNext(context, receiver, state, progress, options),
+    options.until !== undefined,
   );
 }
 

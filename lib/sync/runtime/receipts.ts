@@ -29,21 +29,23 @@ export async function sendReceipts(context: Context, state: State): Promise<numb
 
   const metadata = new MetadataStore<number>(database, "receipts");
   const id = digest(link.id);
+  const known = (await database.readCommitted((reader) => metadata.one(reader, id))) ?? 0;
+  // Going back from the last, since the numbers may have a gap and the oldest batches may be pruned.
+  const calls: (Record<(typeof RECEIPT_PARAMETERS)[number], Value> & { batch: number })[] = [];
+  for (let number = last; number > known && number >= since; number--) {
+    const manifest = await context.journal.manifest(number);
+    if (!manifest) break;
+    const captured_at = storedTime(manifest.batch.capturedAt);
+    calls.push({ link: link.name, target: link.to.name, batch: number, rows: manifest.rows, captured_at });
+  }
   const outcome = await database.write(
     async (transaction) => {
       const reported = (await metadata.one(transaction, id)) ?? 0;
-      // Going back from the last, since the numbers may have a gap and the oldest batches may be pruned.
-      const calls: Record<(typeof RECEIPT_PARAMETERS)[number], Value>[] = [];
-      for (let number = last; number > reported && number >= since; number--) {
-        const manifest = await context.journal.manifest(number);
-        if (!manifest) break;
-        const captured_at = storedTime(manifest.batch.capturedAt);
-        calls.push({ link: link.name, target: link.to.name, batch: number, rows: manifest.rows, captured_at });
-      }
       const columns = procedure.columns.filter(({ name }) =>
         RECEIPT_PARAMETERS.some((known) => known === name.toLowerCase()),
       );
       const rows = calls
+        .filter(({ batch }) => batch > reported)
         .reverse()
         .map((call) => columns.map(({ name }) => call[name.toLowerCase() as keyof typeof call]));
       await transaction.call({ table: procedure, columns, key: [] }, rows);

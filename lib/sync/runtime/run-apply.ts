@@ -5,6 +5,7 @@ import type { OutOfTime } from "../../model/operations.ts";
 import type { Direction, Message } from "../../model/storage.ts";
 import type { ApplyResult, Progress } from "../apply/apply.ts";
 import { buildDeferredIndexes } from "../apply/deferred-indexes.ts";
+import { Fetcher } from "../apply/fetcher.ts";
 import { compareWhileBlocked } from "../compare/while-blocked.ts";
 import type { State } from "../protocol/state.ts";
 import type { Ledger } from "../replica/ledger.ts";
@@ -27,7 +28,18 @@ export async function announce(context: Context, direction: Direction, state: St
  * Applies batches until the target is up to date. A refusal is thrown only for the one message that first met it, so a
  * blocked link makes one poison message, however many batches queue up behind it.
  */
-export async function runApply(context: Context, message: Message, first: State, outOfTime: OutOfTime): Promise<void> {
+export function runApply(context: Context, message: Message, first: State, outOfTime: OutOfTime): Promise<void> {
+  const fetcher = new Fetcher(context);
+  return applyAll(context, message, first, outOfTime, fetcher).finally(() => fetcher.close());
+}
+
+async function applyAll(
+  context: Context,
+  message: Message,
+  first: State,
+  outOfTime: OutOfTime,
+  fetcher: Fetcher,
+): Promise<void> {
   const direction = message.lane;
   let retryPending = false;
   for (let state = first, round = 0; ; state = await context.store.read(), round++) {
@@ -43,7 +55,7 @@ export async function runApply(context: Context, message: Message, first: State,
       // Whoever asks for a sync expects it to see the schema as it is now, and a blocked target may have been fixed.
       if (fault?.state === "blocked" || applyOwed(state, direction))
         await (await context.database(endsOf(context.link, direction).target.name)).describe();
-      const step = await applyOnce(context, direction, state, progress);
+      const step = await applyOnce(context, direction, state, progress, { fetcher });
       if (step === BUSY) {
         if (isReplay) throw new Refused(fault.problem);
         return;

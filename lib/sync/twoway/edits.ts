@@ -87,12 +87,17 @@ export function malformed(table?: string): Refused {
   });
 }
 
+/** The names of a batch's parts. A branch is not trusted to have named its batch as it should. */
+export function* partNames(context: Context, batch: UpBatch): Iterable<string> {
+  if (!/^[\w-]+$/.test(batch.id) || !Number.isSafeInteger(batch.number)) throw malformed();
+  for (let index = 0; index < batch.parts; index++) yield upJournal(context).partName(batch, index);
+}
+
 /** A branch is not trusted to have written what it should. */
 export async function* readEdits(context: Context, batch: UpBatch): AsyncIterable<EditsPart> {
   const blobs = context.storage.blobs(context.link.id, "up");
-  if (!/^[\w-]+$/.test(batch.id) || !Number.isSafeInteger(batch.number)) throw malformed();
-  for (let index = 0; index < batch.parts; index++) {
-    const json = await blobs.read(upJournal(context).partName(batch, index));
+  for (const name of partNames(context, batch)) {
+    const json = await blobs.read(name);
     if (json === undefined)
       throw new HistoryLost({
         code: "history-lost",

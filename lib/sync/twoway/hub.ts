@@ -3,7 +3,7 @@ import type { BUSY } from "../../model/database.ts";
 import { HistoryLost } from "../../model/errors.ts";
 import type { Key, Row } from "../../model/values.ts";
 import type { ApplyResult, Progress } from "../apply/apply.ts";
-import { withRetries } from "../apply/attempt.ts";
+import { type Attempt, withRetries } from "../apply/attempt.ts";
 import { resumeForeignKeys, suspendForeignKeys } from "../apply/foreign-keys.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { openSession, saveLedger } from "../apply/session.ts";
@@ -18,9 +18,10 @@ import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import { bindSource } from "../schema/source-table.ts";
 import { bindTarget, type TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
+import { Download } from "../store/download.ts";
 import { resolveSource } from "../store/resolve.ts";
 import { Answer } from "./acknowledge.ts";
-import { type EditsPart, malformed, readEdits } from "./edits.ts";
+import { type EditsPart, malformed, partNames, readEdits } from "./edits.ts";
 import { Grants, hasGrants, writable } from "./grants.ts";
 import { HubFamilies } from "./hub-families.ts";
 import { HubMerge } from "./hub-table.ts";
@@ -56,41 +57,46 @@ export async function applyEdits(
   await inheritConflicts(context, state);
   const batch = state.get("up head");
   let lacksValues = false;
-  try {
-    return await withRetries(context, "up", async (attempt): Promise<ApplyResult> => {
-      const { database, transaction } = attempt;
-      const ledger =
-        (await readLedger(database, transaction, ledgerName(context.link.id, "up"))) ??
-        emptyLedger(definition.revision);
-      progress.ledger = structuredClone(ledger);
-      if (!batch || /* guard: applied once */ batch.number <= (ledger.applied?.number ?? 0)) return { ledger };
+  const work = async (attempt: Attempt): Promise<ApplyResult> => {
+    const { database, transaction } = attempt;
+    const ledger =
+      (await readLedger(database, transaction, ledgerName(context.link.id, "up"))) ?? emptyLedger(definition.revision);
+    progress.ledger = structuredClone(ledger);
+    if (!batch || /* guard: applied once */ batch.number <= (ledger.applied?.number ?? 0)) return { ledger };
 
-      progress.batch = batch.number;
-      const catalog = await transaction.catalog(tables.map(({ source }) => source.name));
-      bindSource(context.link, tables, catalog);
-      const session = openSession(attempt, {
-        batch: batch.id,
-        ledger,
-        shared: true,
-        target: await bindTarget(context, database, hubTables(context, tables), catalog),
-      });
-      await Answer.forgetLast(session);
-      const isResent = ledger.declined === true;
-      ledger.declined = lacksValues || (await isOutdated(session, batch, definition)) || undefined;
-      if (!ledger.declined && !wouldCountTwice(session, state, batch))
-        await mergeBatch(session, batch, isResent).catch((error: unknown) => {
-          lacksValues = error instanceof ValueLeftOut;
-          throw error;
-        });
-      ledger.applied = { number: batch.number, id: batch.id, capturedAt: Number(batch.capturedAt), at: context.now() };
-      await saveLedger(session);
-      return { ledger, rows: ledger.declined ? 0 : Number(batch.rows) };
+    progress.batch = batch.number;
+    const catalog = await transaction.catalog(tables.map(({ source }) => source.name));
+    bindSource(context.link, tables, catalog);
+    const session = openSession(attempt, {
+      batch: batch.id,
+      ledger,
+      shared: true,
+      target: await bindTarget(context, database, hubTables(context, tables), catalog),
     });
+    await Answer.forgetLast(session);
+    const isResent = ledger.declined === true;
+    ledger.declined = lacksValues || (await isOutdated(session, batch, definition)) || undefined;
+    if (!ledger.declined && !wouldCountTwice(session, state, batch))
+      await mergeBatch(session, batch, isResent).catch((error: unknown) => {
+        lacksValues = error instanceof ValueLeftOut;
+        throw error;
+      });
+    ledger.applied = { number: batch.number, id: batch.id, capturedAt: Number(batch.capturedAt), at: context.now() };
+    await saveLedger(session);
+    return { ledger, rows: ledger.declined ? 0 : Number(batch.rows) };
+  };
+  const download = new Download(context.storage.blobs(context.link.id, "up"), context.limits);
+  try {
+    if (batch && batch.number > (state.target("up").applied?.number ?? 0))
+      await download.fetch(partNames(context, batch));
+    return await withRetries(context, "up", work, download);
   } catch (error) {
     if (!(error instanceof HistoryLost) || !progress.ledger) throw error;
     // The branch still has the batch, and publishes it again when it finds it unannounced.
     await context.store.swap(state.swap("up head", undefined));
     return { ledger: progress.ledger };
+  } finally {
+    await download.close();
   }
 }
 

@@ -1,0 +1,39 @@
+/** The context that a write transaction is given. It has no way to storage, so no lock can wait for storage. */
+import type { Blobs, Storage } from "../../model/storage.ts";
+import type { Context } from "../store/context.ts";
+import type { Download } from "../store/download.ts";
+import { Journal } from "../store/journal.ts";
+import { StateStore } from "../store/state-store.ts";
+import { Retry } from "./retry-strategy.ts";
+
+/** Rolls the transaction back, so that `errand` can run without the lock before the next try. */
+export class Detour extends Retry {
+  readonly errand: () => Promise<unknown>;
+
+  constructor(errand: () => Promise<unknown>) {
+    super();
+    this.errand = errand;
+  }
+}
+
+function forbidden(): never {
+  throw new Error("Storage was called inside a write transaction.");
+}
+
+/** Blobs are read from the download. One that it lacks is fetched by a detour. */
+export function offline(context: Context, download: Download): Context {
+  const blobs: Blobs = {
+    async read(name) {
+      const copy = download.copyOf(name);
+      if (copy) return copy();
+      throw new Detour(() => download.fetch([name]));
+    },
+    create: forbidden,
+    put: forbidden,
+    list: forbidden,
+    remove: forbidden,
+  };
+  const entities = { read: forbidden, put: forbidden, swap: forbidden };
+  const storage: Storage = { blobs: () => blobs, entities: () => entities, send: forbidden, erase: forbidden };
+  return { ...context, storage, blobs, journal: new Journal(blobs), store: new StateStore(entities) };
+}

@@ -1,0 +1,75 @@
+/** A temporary file for texts that do not fit in memory. */
+import { randomUUID } from "node:crypto";
+import { type FileHandle, open, unlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { constants, deflateRaw, inflateRaw } from "node:zlib";
+import { Transient } from "../../model/errors.ts";
+
+const [compress, inflate] = [promisify(deflateRaw), promisify(inflateRaw)];
+
+/** Past this size, room on a small disk matters more than the time that compression takes. */
+const PLAIN_BYTES = 64 * 1024 * 1024;
+
+/** The file is made on first use and loses its name at once, so the system frees it however the process ends. */
+export class ScratchFile {
+  #handle?: Promise<FileHandle>;
+  #size = 0;
+
+  /** Returns how to read the text again. */
+  append(text: string): Promise<() => Promise<string>> {
+    return guarded(async () => {
+      this.#handle ??= openNameless();
+      const handle = await this.#handle;
+      const packed = this.#size > PLAIN_BYTES;
+      const bytes = packed ? await compress(text, { level: constants.Z_BEST_SPEED }) : Buffer.from(text);
+      const [start, length] = [this.#size, bytes.length];
+      this.#size += length;
+      await whole(length, async (at) => (await handle.write(bytes, at, length - at, start + at)).bytesWritten);
+      return reader(handle, start, length, packed);
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#handle?.then((handle) => handle.close()).catch(() => {});
+  }
+}
+
+/** Stands apart from `append`, so that the function which it returns keeps no text alive. */
+function reader(handle: FileHandle, start: number, length: number, packed: boolean): () => Promise<string> {
+  return () =>
+    guarded(async () => {
+      const bytes = Buffer.allocUnsafe(length);
+      await whole(length, async (at) => (await handle.read(bytes, at, length - at, start + at)).bytesRead);
+      return (packed ? await inflate(bytes) : bytes).toString();
+    });
+}
+
+/** One read or write may move fewer bytes than it was asked to. */
+async function whole(length: number, move: (offset: number) => Promise<number>): Promise<void> {
+  for (let offset = 0; offset < length; ) {
+    const moved = await move(offset);
+    if (moved === 0) throw new Error("The file ended early.");
+    offset += moved;
+  }
+}
+
+async function openNameless(): Promise<FileHandle> {
+  const path = join(tmpdir(), `rowferry-${randomUUID()}`);
+  const handle = await open(path, "wx+", 0o600);
+  await unlink(path);
+  return handle;
+}
+
+async function guarded<T>(work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw new Transient({
+      code: "file-unusable",
+      cause: `A large batch could not be held in ${tmpdir()} (${(error as { code?: string }).code ?? "no data"}).`,
+      remedy: "Make room there, or name another folder in TMPDIR, or on Windows in TEMP.",
+    });
+  }
+}
