@@ -186,7 +186,8 @@ export class SqliteSession implements Session {
         const value = row[i] ?? null;
         // The driver binds a number as a float, which only a numeric affinity turns back into an integer.
         const cell = typeof value === "number" && numeric[i] ? value : encoders[i]?.(value);
-        if (cell === undefined) {
+        // SQLite would take NULL in a rowid as a request for the next number.
+        if (cell === undefined || (value === null && columns[i]?.identity)) {
           if (purpose === "write") throw doesNotFit(columns[i] as Column);
           cells.length = start;
           return;

@@ -6,7 +6,7 @@ import { identifier, keyPositions, namesOf } from "../schema/linked-table.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 
 export function badKey(table: SourceTable, key: Key): Refused {
-  const what = key.includes(null) ? "A row has NULL in the" : "Two rows have the same";
+  const what = key.includes(null) && !table.nullableKey ? "A row has NULL in the" : "Two rows have the same";
   return new Refused({
     code: "key-ambiguous",
     table: table.id,
@@ -25,7 +25,8 @@ export function keyChecker(link: Link, table: SourceTable): (rows: readonly Row[
   return (rows) => {
     for (const row of rows) {
       const key = pick(row, positions);
-      if (key.includes(null) || (!table.enforced && met.size === met.add(identify(key)).size)) throw badKey(table, key);
+      const isRepeat = !table.enforced && met.size === met.add(identify(key)).size;
+      if (isRepeat || (key.includes(null) && !table.nullableKey)) throw badKey(table, key);
     }
   };
 }

@@ -16,7 +16,7 @@ import { additionsOf } from "./added.ts";
 import { namedParent, referencesTo } from "./follows.ts";
 import { columnOrderOf, omitsColumns } from "./omitted.ts";
 import { parentsFirst } from "./order.ts";
-import { matchRules, targetColumn, targetName } from "./rules.ts";
+import { findTable, matchRules, targetColumn, targetName } from "./rules.ts";
 
 /** A source table as one link carries it. Column names are the source's throughout. */
 export interface LinkedTable {
@@ -31,6 +31,8 @@ export interface LinkedTable {
   /** What tells its rows apart or, in a `keyless` table, its periods. */
   readonly key: readonly Column[];
   readonly keyless: boolean;
+  /** NULL is a value like any other in its key, as in a view with an outer join. Such a key can be no primary key. */
+  readonly nullableKey: boolean;
   /** It is keyless and found by comparing. A period is then the rows that agree exactly in all that `key` could take. */
   readonly wholeRows: boolean;
   /** The two sides number its rows apart. `key` is then the id alone, even where the primary key has more columns. */
@@ -167,6 +169,8 @@ function linkTable(link: Link, source: Table, rule: TableRule): LinkedTable {
   const keyless = named.length === 0;
   const wholeRows = keyless && rule.capture === "compare";
   const key = wholeRows ? matchableColumns(link, source) : found(keyless ? (watermarkOf(rule) ?? []) : named);
+  const isOwnKey = `${namesOf(key).sort()}` !== `${source.key.toSorted()}`;
+  const isFollowed = link.tables.some(({ follows }) => follows && findTable([source], follows.table));
   const parameters = Object.entries({ from: link.from.id, to: link.to.id }).filter(([, id]) => id !== undefined);
   const added = additionsOf(link, rule);
   return {
@@ -181,6 +185,8 @@ function linkTable(link: Link, source: Table, rule: TableRule): LinkedTable {
     columns: source.columns.filter(({ generated }) => !(link.twoWay && generated)),
     key,
     keyless,
+    nullableKey:
+      !keyless && isOwnKey && key.some(({ nullable }) => nullable) && !link.twoWay && !logOf(rule) && !isFollowed,
     wholeRows,
     ownIds,
     counters: [...new Set(found(Object.keys(rule.merge ?? {})))].filter(({ generated }) => !generated),

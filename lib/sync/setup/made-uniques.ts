@@ -66,7 +66,7 @@ export async function planUniques(
   return { add, drop, record: unchanged ? undefined : [...kept, ...uniquesIn([...found, ...add])] };
 }
 
-const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+export const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 export function hasRepeats(
   site: Site,

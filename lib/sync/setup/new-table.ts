@@ -35,7 +35,7 @@ export function newColumn(link: Link, database: Database, table: LinkedTable, co
   const plain: Column = {
     name: targetColumn(rule, column.name) || column.name,
     type: database.types.typeFor(column.type, link.from.engine, indexed),
-    nullable: column.nullable && (table.keyless || !key.includes(column)),
+    nullable: column.nullable && (table.keyless || table.nullableKey || !key.includes(column)),
   };
 
   if (column.generated === "rowversion" && !key.includes(column)) {
@@ -62,7 +62,7 @@ function staysNumbered({ from, to, twoWay }: Link, { source, key }: LinkedTable,
   if (twoWay || idColumn(source) !== column) return false;
   if (to.engine.declaresIdentities) return column.identity === true;
   const counts = column.identity ? !column.reusesIds : column.sequence !== undefined;
-  return counts && column.type.kind === "integer" && key.length === 1 && key[0] === column;
+  return counts && !column.nullable && column.type.kind === "integer" && key.length === 1 && key[0] === column;
 }
 
 /** A table with the source's columns, key, unique indexes and those foreign keys that the link will keep true. */
@@ -73,7 +73,7 @@ export function newTable(link: Link, database: Database, table: LinkedTable, tab
     ...table.source.columns.flatMap((column) => newColumn(link, database, table, column) ?? []),
     ...added.filter(({ name }) => name !== table.owner?.name),
   ];
-  const key = table.keyless ? [] : renamed(table, namesOf(table.key));
+  const key = table.keyless || table.nullableKey ? [] : renamed(table, namesOf(table.key));
   const target = { name: table.target, columns, key, uniques: [], foreignKeys: [] };
   const filterFor = (sql: string): string | undefined =>
     database.types.expressionFor(sql, "filter", link.from.engine, resolverOf({ linked: table, target }));
@@ -82,7 +82,7 @@ export function newTable(link: Link, database: Database, table: LinkedTable, tab
   );
   return {
     ...target,
-    key: table.keyless || table.ownIds ? key : withOwner(table, key),
+    key: key.length === 0 || table.ownIds ? key : withOwner(table, key),
     uniques: uniques.map((index) => uniqueWithOwner({ linked: table, target, types: database.types }, link, index)),
     foreignKeys: foreignKeysOf(link, table, tables),
   };
@@ -100,7 +100,7 @@ function uniquesOf(
   filterFor: (sql: string) => string | undefined,
 ): Index[] {
   const { source, rule, where, matchOn } = table;
-  const uniques: Index[] = [];
+  const uniques: Index[] = table.nullableKey ? [{ columns: namesOf(table.key), ignoresNulls: false }] : [];
   // An archive keeps deleted rows, whose unique values the source may use again.
   if (rule.apply !== "append") {
     for (const index of source.uniques) {

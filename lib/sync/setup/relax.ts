@@ -1,6 +1,6 @@
 /** Stops a target from requiring what its source no longer gives. */
-import { formatName } from "../../model/names.ts";
-import { type Column, findColumn, type Table } from "../../model/schema.ts";
+import { formatName, sameName } from "../../model/names.ts";
+import { type Column, findColumn, type Index, type Table } from "../../model/schema.ts";
 import { counterpart } from "../schema/compatibility.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
 import type { Site } from "./site.ts";
@@ -29,23 +29,30 @@ export function relaxColumns(site: Site, linked: LinkedTable, before: LinkedTabl
     ...nullable.filter(({ nullable, identity, generated }) => !(nullable || identity || generated)),
   ].filter(({ name }) => !table.key.includes(name));
 
-  for (const column of relaxed) {
-    const at = site.widerColumns.findIndex((other) => other.table === table && other.column.name === column.name);
-    const [wider] = at < 0 ? [] : site.widerColumns.splice(at, 1);
-    site.widerColumns.push({ table, column: { ...(wider?.column ?? column), nullable: true } });
-  }
-  dropUniques(site, table, dropped);
+  for (const column of relaxed) allowNull(site, table, column);
+  // Every new row has the same value in a dropped column, so a unique index on it must go.
+  dropIndexes(site, table, ({ columns }) => dropped.some(({ name }) => columns.includes(name)));
   return relaxed;
 }
 
-/** Every new row has the same value in a dropped column, so a unique index on it must go from a table that `setup` made. */
-function dropUniques(site: Site, table: Table, dropped: readonly Column[]): void {
+export function allowNull(site: Site, table: Table, column: Column): void {
+  const at = site.widerColumns.findIndex(
+    (other) => sameName(other.table.name, table.name) && other.column.name === column.name,
+  );
+  const [wider] = at < 0 ? [] : site.widerColumns.splice(at, 1);
+  site.widerColumns.push({ table: wider?.table ?? table, column: { ...(wider?.column ?? column), nullable: true } });
+}
+
+/** Drops these unique indexes, but only from a table that `setup` made. */
+export function dropIndexes(site: Site, table: Table, isInTheWay: (index: Index) => boolean): void {
   const details = site.details.get(formatName(table.name));
   if (!details || !site.made.get(table.name)) return;
-  const indexes = details.indexes.filter(
-    ({ unique, columns }) => unique && dropped.some(({ name }) => columns.includes(name)),
-  );
+  const indexes = details.indexes.filter((index) => index.unique && isInTheWay(index));
   if (indexes.length === 0) return;
   const none = { defaults: [], checks: [], indexes: [] };
   site.detailChanges.push({ table, add: none, drop: { ...none, indexes } });
+  site.details.set(formatName(table.name), {
+    ...details,
+    indexes: details.indexes.filter((index) => !indexes.includes(index)),
+  });
 }

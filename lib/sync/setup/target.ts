@@ -1,32 +1,33 @@
 /** Plans the target's side of a link. */
-import type { TableDetails } from "../../model/details.ts";
+import { NO_DETAILS, type TableDetails } from "../../model/details.ts";
 import type { Link } from "../../model/link.ts";
-import { formatName, sameName } from "../../model/names.ts";
+import { formatName } from "../../model/names.ts";
 import { HISTORY, KEPT, LEDGER, NOTES, SEEN } from "../../model/own-tables.ts";
-import type { Column, Table } from "../../model/schema.ts";
+import type { Table } from "../../model/schema.ts";
 import { findColumn } from "../../model/schema.ts";
 import { exchanges, keepsOwnCounter } from "../apply/counters.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName } from "../replica/readers.ts";
-import { counterpart, type Incompatibility, incompatibilities } from "../schema/compatibility.ts";
+import { counterpart, type Incompatibility } from "../schema/compatibility.ts";
 import { type LinkedTable, linkTables, procedureOf } from "../schema/linked-table.ts";
 import { numberedByTarget } from "../schema/numbering.ts";
 import { findTarget, TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
 import { trackedAtBranch } from "../twoway/tracking.ts";
+import { checkConstants } from "./constant-columns.ts";
 import type { Findings } from "./findings.ts";
+import { checkNumbering, filledColumns, fitTable } from "./fit-table.ts";
 import { checkFormerKey } from "./former-key.ts";
-import { planIdIndex } from "./id-index.ts";
 import { planNewTable, planPresentTable, requireNewColumns } from "./made-tables.ts";
-import { newColumn, newTable } from "./new-table.ts";
-import { canOmit } from "./option-rules.ts";
+import { newTable } from "./new-table.ts";
+import { checkNullKeys } from "./null-keys.ts";
 import { checkOwnerInKeys, fitAdded } from "./owners.ts";
 import { movedTables } from "./placements.ts";
-import { checkApplyProcedure, checkIdSource } from "./procedures.ts";
-import { isRequired, relaxColumns } from "./relax.ts";
+import { checkApplyProcedure } from "./procedures.ts";
 import { planRenames } from "./renames.ts";
 import { hasOtherWriters } from "./routes.ts";
+import { shareTable } from "./shared-table.ts";
 import type { Site } from "./site.ts";
 import type { Copy } from "./target-details.ts";
 import { tryFilter } from "./users-sql.ts";
@@ -59,11 +60,12 @@ export async function planTarget(
   findings: Findings,
 ): Promise<TargetPlan> {
   const { link } = context;
+  const { types } = site.database;
   site.needsOwn(LEDGER, NOTES, SEEN, KEPT, ...(tables.some(({ rule }) => rule.history) ? [HISTORY] : []));
   const earlier = new Map(linkTables(link, accepted?.tables ?? []).map((table) => [table.id, table]));
   const moved = accepted ? await movedTables(site.database, link, tables) : [];
   for (const { target } of tables) site.takenNames.add(formatName(target).toLowerCase());
-  const catalog = site.future;
+  let catalog = site.future;
   const remade: string[] = [];
   const adopted: LinkedTable[] = [];
 
@@ -75,6 +77,10 @@ export async function planTarget(
     }
 
     const before = moved.includes(linked) ? undefined : earlier.get(linked.id);
+    const source = linked.source.view ? NO_DETAILS : details.get(linked.id);
+    const copyAs = (target: Table): Copy => ({ context, types, linked, tables, source: source ?? NO_DETAILS, target });
+    const shared = findTarget(catalog, linked);
+    if (shared && shareTable(site, copyAs(shared), !before)) catalog = site.future;
     const present = findTarget(catalog, linked);
     const carried = accepted?.tables.find(({ name }) => formatName(name) === linked.id);
     // The batches that filled what the target went on without have passed.
@@ -82,19 +88,16 @@ export async function planTarget(
     if (lacked && linked.columns.some(({ name }) => !before || !findColumn(before, name))) remade.push(linked.id);
     if (link.schemaChanges === "all") site.access.createsBeside.push(linked.target);
     site.access.writes.push(present?.name ?? linked.target);
-    const source = details.get(linked.id);
-    const copyAs = (target: Table): Copy | undefined =>
-      source && { context, types: site.database.types, linked, tables, source, target };
     if (!present) {
       const bare = newTable(link, site.database, linked, tables);
-      const copy = copyAs(bare);
-      const created = copy ? planNewTable(site, copy, findings) : bare;
+      const created = source ? planNewTable(site, copyAs(bare), findings) : bare;
       fitAdded(link, site, linked, created, findings);
       allowCounters(context, site, linked, created);
       site.newTables.push(created);
       catalog.push(created);
       if (before) remade.push(linked.id);
       await checkNumbering(link, site, linked, created, findings);
+      await checkNullKeys(link, linked, created, findings);
       continue;
     }
 
@@ -106,15 +109,18 @@ export async function planTarget(
     const mismatches = await fitTable(link, site, linked, existing, before, findings);
     fitAdded(link, site, linked, existing, findings);
     if (!before) checkOwnerInKeys(link, linked, tables, existing, findings);
-    else if (site.made.get(present.name)) checkFormerKey(link, linked, existing, findings);
+    else if (site.made.get(present.name) ?? site.details.get(formatName(present.name))?.looksMade)
+      checkFormerKey(link, linked, existing, findings);
     allowCounters(context, site, linked, existing);
-    const copy = hasTable(site.catalog, existing) ? copyAs(existing) : undefined;
+    const copy = source && hasTable(site.catalog, existing) ? copyAs(existing) : undefined;
     const state = {
       accepted: before !== undefined || inherited.includes(linked.id),
       changing: renames || mismatches.length > 0,
     };
     if (copy) requireNewColumns(site, copy);
     if (copy) await planPresentTable(site, copy, state, findings);
+    await checkConstants(link, site, linked, existing, !before, findings);
+    await checkNullKeys(link, linked, existing, findings);
     const lost = ({ kind, column }: Incompatibility): boolean =>
       kind === "missing" && before?.columns.some(({ name }) => name === column.name) === true;
     if (mismatches.some(lost)) remade.push(linked.id);
@@ -182,12 +188,6 @@ function askConsent(
   }
 }
 
-const filledColumns = (linked: LinkedTable, table: Table): Set<Column | undefined> =>
-  new Set([
-    ...linked.columns.map((column) => counterpart(linked, column, table)),
-    ...linked.added.map(({ name }) => findColumn(table, name)),
-  ]);
-
 /** Someone who omits or renames a column may take its old values to be gone, or to be current. */
 function noteAbandoned(site: Site, linked: LinkedTable, carried: Table, table: Table, { notes }: Findings): void {
   const filled = filledColumns(linked, table);
@@ -209,84 +209,4 @@ function trackBranch(context: Context, site: Site, tables: readonly LinkedTable[
     if (table)
       site.tracks(trackedAtBranch(site.database, new TargetTable(context, { ...linked, where: undefined }, table, [])));
   }
-}
-
-/** Makes an existing table ready for the link's rows, and returns what does not fit it yet. */
-async function fitTable(
-  link: Link,
-  site: Site,
-  linked: LinkedTable,
-  table: Table,
-  before: LinkedTable | undefined,
-  findings: Findings,
-): Promise<Incompatibility[]> {
-  const problem = findings.about(link, linked);
-  const mismatches = incompatibilities(link, site.database, linked, table);
-  for (const incompatibility of mismatches) {
-    if (!alterToFit(link, site, linked, table, incompatibility))
-      problem(
-        "column-incompatible",
-        incompatibility.cause,
-        `Change the target's column, or rename ${canOmit(link, linked, incompatibility.column.name) ? "or omit " : ""}it with \`columns\`.`,
-      );
-  }
-
-  const filled = filledColumns(linked, table);
-  const relaxed = before ? relaxColumns(site, linked, before, table) : [];
-  for (const column of table.columns) {
-    if (filled.has(column) || relaxed.includes(column) || !isRequired(column)) continue;
-    problem(
-      "column-incompatible",
-      `The target's column ${column.name} is NOT NULL, has no default and gets no value from the source.`,
-      "Give it a default, allow NULL or drop it; if the source renamed it, rename it here too.",
-    );
-  }
-
-  await checkNumbering(link, site, linked, table, findings);
-  const id = linked.key[0] && counterpart(linked, linked.key[0], table);
-  await planIdIndex(link, site, linked, { table, id }, findings);
-  return mismatches;
-}
-
-async function checkNumbering(
-  link: Link,
-  site: Site,
-  linked: LinkedTable,
-  table: Table,
-  findings: Findings,
-): Promise<void> {
-  // On a two-way link, `nextId` is the hub's; a branch numbers rows by its identity.
-  const numbered = link.twoWay ? { ...linked, rule: { ...linked.rule, nextId: undefined } } : linked;
-  if (linked.rule.ids === "mapped") await checkIdSource(link, site, numbered, table, findings);
-}
-
-/** Adds a missing column and widens a narrow one. Anything else could lose the target's own data, and is left to a person. */
-function alterToFit(
-  link: Link,
-  site: Site,
-  linked: LinkedTable,
-  table: Table,
-  { kind, column }: Incompatibility,
-): boolean {
-  const wanted = newColumn(link, site.database, linked, column);
-  if (!wanted) return false;
-  if (kind === "missing" && (linked.wholeRows || !linked.key.includes(column))) {
-    site.newColumns.push({ table, column: { ...wanted, nullable: true, identity: false } });
-    return true;
-  }
-
-  const present = counterpart(linked, column, table);
-  const referring = site.catalog
-    .flatMap(({ foreignKeys }) => foreignKeys)
-    .filter(({ parent }) => sameName(parent, table.name));
-  const constrained = [
-    table.key,
-    ...table.foreignKeys.map(({ columns }) => columns),
-    ...referring.map(({ parentColumns }) => parentColumns),
-  ].flat();
-  if (kind !== "narrow" || !present || constrained.includes(present.name)) return false;
-  if (site.database.types.holds(wanted.type, present.type, site.database.engine) !== "all") return false;
-  const type = { ...wanted.type, collation: present.type.collation };
-  site.widerColumns.push({ table, column: { ...present, type } });
-  return true;
 }
