@@ -3,7 +3,7 @@
 import type { TableDetails } from "./details.ts";
 import type { Problem } from "./errors.ts";
 import type { TableName } from "./names.ts";
-import type { Tracked } from "./projection.ts";
+import type { Projection, Tracked } from "./projection.ts";
 import type { Column, ForeignKey, Table } from "./schema.ts";
 
 /** What some links need of one database. */
@@ -72,6 +72,8 @@ export interface Installer {
   plan(needs: Needs): Promise<{ readonly steps: SetupStep[]; readonly problems: Problem[] }>;
   /** Undoes what `plan` did to tracking and settings, and drops these tables of rowferry's own. */
   planRemoval(ownTables: readonly TableName[]): Promise<SetupStep[]>;
+  /** Of these names, the one for which the triggers were made that the table has. They stay with it through a rename. */
+  triggeredAs?(projection: Projection, names: readonly TableName[]): Promise<TableName | undefined>;
   run(step: SetupStep): Promise<void>;
   /** The tables and views that a user's query or condition reads, where reading them takes a grant. */
   grantableIn(sql: string): Promise<TableName[]>;

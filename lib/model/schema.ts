@@ -107,6 +107,8 @@ export interface ApplicationTrigger {
 export interface Table {
   readonly name: TableName;
   readonly columns: readonly Column[];
+  /** In a definition: the names that it has had in the link, latest first, as `formatName` writes them. */
+  readonly formerNames?: readonly string[];
   /** It can only be read, and has no keys or triggers. */
   readonly view?: boolean;
   /** The primary key; empty when there is none. */

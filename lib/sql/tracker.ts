@@ -45,6 +45,19 @@ export function triggerName(tracker: number, body: string): string {
   return triggerPrefix(tracker) + hash(body);
 }
 
+/** `Installer.triggeredAs`, given rowferry's triggers. */
+export function triggeredAs(
+  installed: readonly Trigger[],
+  projection: Projection,
+  names: readonly TableName[],
+): TableName | undefined {
+  const own = installed.filter(({ table }) => formatName(table) === formatName(projection.table.name));
+  return names.find((name) => {
+    const prefix = triggerPrefix(trackerOf({ ...projection, table: { ...projection.table, name } }, "keys"));
+    return own.some((trigger) => trigger.name.startsWith(prefix));
+  });
+}
+
 export interface WantedTriggers {
   readonly projection: Projection;
   readonly purpose: TrackerKind;

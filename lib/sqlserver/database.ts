@@ -7,6 +7,7 @@ import type { Installer } from "../model/installer.ts";
 import { formatName } from "../model/names.ts";
 import { bytesValue, type Value } from "../model/values.ts";
 import { explain } from "../sql/explain.ts";
+import { triggeredAs } from "../sql/tracker.ts";
 import { readProcedure } from "./catalog.ts";
 import { CatalogCache } from "./catalog-cache.ts";
 import { parseConnection } from "./connection-string.ts";
@@ -24,7 +25,7 @@ import { rounded } from "./rounding.ts";
 import { SqlServerSession } from "./session.ts";
 import { changesOf, SqlServerSnapshot } from "./snapshot.ts";
 import { STAGE } from "./stage.ts";
-import { TRACKING } from "./tracking.ts";
+import { ownTriggers, TRACKING } from "./tracking.ts";
 import { callSql, SqlServerTransaction } from "./transaction.ts";
 import { deleteRetired, retireVersions, stampLog } from "./trigger-log.ts";
 import { holds, typeFor } from "./types.ts";
@@ -121,6 +122,7 @@ export function openSqlServer(connectionString: string): Database {
         return { steps, problems: [...problems, ...(await catalog.triggerProblems(session, needs.tracked))] };
       }),
     planRemoval: async (ownTables) => planRemoval(ownTables, await atLowPriority(READ_COMMITTED, readInstalled)),
+    triggeredAs: async (...table) => triggeredAs(await atLowPriority(READ_COMMITTED, ownTriggers), ...table),
 
     async run({ sql }) {
       const runAll = async (session: SqlServerSession): Promise<void> => {

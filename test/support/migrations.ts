@@ -30,3 +30,6 @@ export const alterColumn = ({ engine }, table, from, to) =>
 export async function columnsOf({ adapter }, table) {
   return (await adapter.describe()).find(({ name }) => name.name === table)?.columns.map(({ name }) => name);
 }
+
+export const renameTable = ({ engine }, from, to) =>
+  engine === "sqlite" ? `ALTER TABLE ${from} RENAME TO ${to}` : `EXEC sp_rename '${from}', '${to}', 'OBJECT'`;

@@ -1,10 +1,11 @@
 /** Parks the rows that a target refuses, replaces them with newer changes, and tries them again. */
+
 import { BUSY } from "../../model/database.ts";
 import type { Key } from "../../model/values.ts";
 import type { Section } from "../protocol/batch.ts";
-import { digest } from "../protocol/digest.ts";
 import { byColumn, Kept, type KeptRow } from "../replica/kept.ts";
 import type { Ledger } from "../replica/ledger.ts";
+import { parkedId } from "../replica/set-aside.ts";
 import { bindTarget, type TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
 import { resolveTarget } from "../store/resolve.ts";
@@ -20,13 +21,12 @@ import { writeAll } from "./write.ts";
 /** Marks a parked entry of a user's log that could not be understood. */
 export const LOG_ENTRY = "(log entry)";
 
-/** A key is parked at most once, so that a newer change finds the older one. */
-const parkedId = (session: ApplySession, table: TargetTable, key: Key): string =>
-  digest(session.context.link.id, table.id, table.identify(key));
+const idOf = (session: ApplySession, table: TargetTable, key: Key): string =>
+  parkedId(session.context.link.id, table.id, table.identify(key));
 
 export async function areParked(session: ApplySession, table: TargetTable, keys: readonly Key[]): Promise<boolean[]> {
   if (session.ledger.parked === 0) return [];
-  const ids = keys.map((key) => parkedId(session, table, key));
+  const ids = keys.map((key) => idOf(session, table, key));
   const found = new Set((await session.kept.get(session.transaction, [...new Set(ids)])).map(({ id }) => id));
   return ids.map((id) => found.has(id));
 }
@@ -38,7 +38,7 @@ export async function unpark(
   keys: readonly Key[],
 ): Promise<(KeptRow | undefined)[]> {
   if (session.ledger.parked === 0) return [];
-  const ids = keys.map((key) => parkedId(session, table, key));
+  const ids = keys.map((key) => idOf(session, table, key));
   const found = new Map((await session.kept.get(session.transaction, [...new Set(ids)])).map((row) => [row.id, row]));
   await session.kept.remove(session.transaction, [...found.keys()]);
   session.ledger.parked -= found.size;
@@ -85,7 +85,7 @@ export async function writeOrPark(session: ApplySession, works: readonly Work[])
 export async function parkSetAside(session: ApplySession): Promise<void> {
   const { kept, ledger, refusals, transaction } = session;
   const asParked = ({ table, key, columns, row, refusal }: SetAside): KeptRow => ({
-    id: parkedId(session, table, key),
+    id: idOf(session, table, key),
     table: table.id,
     key,
     reason: "parked",

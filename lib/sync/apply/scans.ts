@@ -33,7 +33,8 @@ async function recordPage(session: ApplySession, table: TargetTable, page: Page,
   if (page.first) {
     const earlier = ledger.scans[table.id];
     if (earlier) await forgetScan(session, table.id, earlier);
-    const purpose = page.initial && ledger.firstEpoch === batch.epoch ? "load" : page.purpose;
+    const joins = !earlier && page.purpose === "reload" && ledger.joining?.includes(table.id);
+    const purpose = joins || (page.initial && ledger.firstEpoch === batch.epoch) ? "load" : page.purpose;
     // A reload that has yet to sweep must not be forgotten because a later scan of its table sweeps nothing.
     const sweeps = earlier?.purpose === "reload" && purpose === "load";
     const empty = await writerOf(table).isEmpty(session, table);
@@ -92,6 +93,8 @@ export async function closeScans(session: ApplySession): Promise<void> {
     await forgetScan(session, id, scan);
     if (table && scan.evicted) await stash(session, table).clear(session.transaction);
     delete session.ledger.scans[id];
-    session.ledger.adopted &&= session.ledger.adopted.filter((other) => other !== id);
+    if (scan.purpose === "verify") continue;
+    for (const list of ["adopted", "joining"] as const)
+      session.ledger[list] &&= session.ledger[list].filter((other) => other !== id);
   }
 }

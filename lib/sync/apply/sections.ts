@@ -60,7 +60,8 @@ export function whyKeepReplaced(
   if (!scan || scan.empty) return undefined;
   // A table with `history` has its earlier values there.
   if (scan.purpose === "reload" && page.asked && !table.linked.rule.history) return "A resync overwrote it.";
-  return (page.initial && scan.purpose === "load") || ledger.adopted?.includes(table.id)
+  return (page.initial && scan.purpose === "load") ||
+    [ledger.adopted, ledger.joining].some((ids) => ids?.includes(table.id))
     ? "The first load overwrote it."
     : undefined;
 }

@@ -27,7 +27,8 @@ export function reloadOf(
   reader: ChangeReader,
   asked: { readonly resync: number; readonly repair: boolean },
 ): Reload | undefined {
-  if (!position) return { purpose: "load", reason: "it is new to the link", following: false };
+  // The target may have it from an earlier time or name. One that has not removes nothing.
+  if (!position) return { purpose: "reload", reason: "it is new to the link", following: false };
   const following = position.following === true;
   // guard: interrupted tracking
   if (following && position.incarnation !== incarnationOf(table, reader))

@@ -11,6 +11,8 @@ type Lifetime =
   | "scan"
   /** The row that it describes is gone, and both sides know. */
   | "row"
+  /** Its row is gone, and housekeeping finds that no site can need it. `PRUNERS` must say how. */
+  | "pruning"
   /** Housekeeping prunes it once it is old. */
   | "age"
   /** Nothing: it is rewritten in place, and lasts as long as its owner. */
@@ -40,7 +42,7 @@ interface OfTable extends Declared, Pick<OfLink, "linkRenamed"> {
   readonly scope: "table";
   /**
    * When the table leaves the link. Nothing records what is done to it from then on, so a note stays only if it is
-   * true whatever is done. It then ends with the link, or once the table is dropped.
+   * true whatever is done. It then ends with the link, or when the table returns empty.
    */
   readonly tableLeaves: "ends" | "stays";
   readonly tableRenamed: "moves" | "ends";
@@ -48,14 +50,14 @@ interface OfTable extends Declared, Pick<OfLink, "linkRenamed"> {
 
 export type Collection = OfDatabase | OfLink | OfTable;
 
-const ofDatabase = (lifetime: Lifetime) => ({ scope: "database", lifetime }) as const;
+const ofDatabase = <L extends Lifetime>(lifetime: L) => ({ scope: "database", lifetime }) as const;
 
 /** It says something of the table's rows that holds under any name, but only while the table is in the link. */
-const ofRows = (lifetime: Lifetime) =>
+const ofRows = <L extends Lifetime>(lifetime: L) =>
   ({ scope: "table", lifetime, tableLeaves: "ends", tableRenamed: "moves", linkRenamed: "moves" }) as const;
 
 /** It belongs to work in progress, which starts again after any such change. */
-const ofWork = (lifetime: Lifetime) =>
+const ofWork = <L extends Lifetime>(lifetime: L) =>
   ({ scope: "table", lifetime, tableLeaves: "ends", tableRenamed: "ends", linkRenamed: "ends" }) as const;
 
 export const COLLECTIONS = {
@@ -77,8 +79,8 @@ export const COLLECTIONS = {
   marks: { scope: "link", lifetime: "age", linkRenamed: "ends" },
 
   // At a target. An id means one row for good, so its map serves a table that returns.
-  ids: { ...ofRows("row"), tableLeaves: "stays" },
-  "source ids": { ...ofRows("row"), tableLeaves: "stays" },
+  ids: { ...ofRows("pruning"), tableLeaves: "stays" },
+  "source ids": { ...ofRows("pruning"), tableLeaves: "stays" },
   calls: ofRows("row"),
   stash: ofRows("scan"),
   "range answers": ofWork("scan"),
@@ -102,11 +104,15 @@ export const COLLECTIONS = {
   leaving: { ...ofWork("batch"), onlyKeys: true },
 
   // At both. A tally counts a link's batches by their numbers, which start again under a new name.
-  tallies: { ...ofRows("row"), linkRenamed: "ends" },
+  tallies: { ...ofRows("pruning"), linkRenamed: "ends" },
   spool: { scope: "link", lifetime: "transaction", linkRenamed: "ends" },
 } as const satisfies Record<string, Collection>;
 
 export type Kind = keyof typeof COLLECTIONS;
+
+export type KindLasting<L extends Lifetime> = {
+  [K in Kind]: (typeof COLLECTIONS)[K]["lifetime"] extends L ? K : never;
+}[Kind];
 
 /** Whose collection of that kind it is. At a hub, the link may be given as the name of its `up` ledger. */
 export type Owners<K extends Kind> = {

@@ -60,6 +60,12 @@ export interface Ledger {
   triggers?: TriggerEffect[];
   /** Tables whose rows `setup --adopt` accepted, until their load ends. */
   adopted?: string[];
+  /** Tables that have joined the running link, until their load ends. It removes nothing, and a branch waits for it. */
+  joining?: string[];
+  /** Tables that have left the link, and whose id maps await their return. */
+  departed?: string[];
+  /** When the notes about rows that are gone were last all pruned, and where the pruning that is under way has got to. */
+  pruned?: { readonly at?: number; readonly next?: readonly [table: string, kind: string, after?: string] };
   /** New tables get their ordinary indexes when a later batch than this one leaves nothing to load. */
   indexesAfter?: number;
   /** The tables whose identity or sequence the login could not move past the source's. */
@@ -97,6 +103,11 @@ export interface Branch {
 
 export function emptyLedger(revision: number): Ledger {
   return { revision, suspended: [], scans: dictionary(), issued: dictionary(), parked: 0, conflicts: 0 };
+}
+
+/** Formats 1 and 2 listed only the adopted ones among the joining tables, and kept a table there after it had left. */
+export function upgradeJoining(ledger: Ledger, tables: readonly { readonly id: string }[]): void {
+  ledger.joining ??= (ledger.adopted ?? []).filter((id) => tables.some((table) => table.id === id));
 }
 
 /** The branch's part of its ledger, made on first use. */

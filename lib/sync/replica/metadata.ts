@@ -74,13 +74,17 @@ export class MetadataStore<T> {
   }
 
   /** In order of id. */
-  pages(reader: Reader): Chunks<Entry<T>> {
+  pages(reader: Reader, after?: string): Chunks<Entry<T>> {
     const projection = {
       ...this.#projection,
       key: this.#projection.key.slice(1),
       where: having({ shelf: this.#name }),
     };
-    return mapChunks(scanInPages(reader, projection), ([, id, body]) => [String(id), JSON.parse(String(body)) as T]);
+    const range = after === undefined ? {} : { after: [after] };
+    return mapChunks(scanInPages(reader, projection, undefined, range), ([, id, body]) => [
+      String(id),
+      JSON.parse(String(body)) as T,
+    ]);
   }
 
   #row([id, value]: Entry<T>): Row {

@@ -1,4 +1,5 @@
 // Prunes what a link no longer needs: old batches, restore markers, change logs and kept rows.
+
 import { BUSY } from "../../model/database.ts";
 import { Transient } from "../../model/errors.ts";
 import type { Direction } from "../../model/storage.ts";
@@ -13,6 +14,7 @@ import { type Context, endsOf } from "../store/context.ts";
 import { resolveSource } from "../store/resolve.ts";
 import { pruneOrigins } from "../twoway/origins.ts";
 import { pruneAtBranch } from "../twoway/prune.ts";
+import { pruneRows } from "./prune-rows.ts";
 
 /** Prunes what the reading side of a direction leaves behind. Whatever a deadlock or an outage stops waits for next time. */
 export async function pruneSource(context: Context, direction: Direction): Promise<void> {
@@ -53,6 +55,7 @@ export async function pruneTarget(context: Context, direction: Direction, state:
   const database = await context.database(endsOf(link, direction).target.name);
   const before = state.agreedTime(context.now()) - context.limits.keptRetentionMs;
   await database.write((transaction) => new Kept(database, link.id).prune(transaction, before));
+  await pruneRows(context, direction, state.agreedTime(context.now()));
   if (!link.twoWay) return undefined;
   if (direction === "up") await database.write((transaction) => pruneOrigins(database, transaction, link.id, before));
 

@@ -117,12 +117,21 @@ export class TargetTable {
 export interface Target {
   /** Parents before their children, by the target's own foreign keys as well as the source's. */
   readonly tables: readonly TargetTable[];
+  /** By a table's former names too, which batches and answers on their way may still have. */
   readonly byId: ReadonlyMap<string, TargetTable>;
   readonly catalog: readonly Table[];
   readonly foreignKeys: readonly ForeignKey[];
   /** Writing parents first and deleting children first may break a foreign key that the whole batch satisfies. */
   readonly needsDeferredConstraints: boolean;
   linkedAs(name: TableName): TargetTable | undefined;
+}
+
+/** A present name counts before another table's former one. */
+export function byEveryName<T>(items: readonly T[], tableOf: (item: T) => LinkedTable): Map<string, T> {
+  return new Map([
+    ...items.flatMap((item) => (tableOf(item).source.formerNames ?? []).map((name) => [name, item] as const)),
+    ...items.map((item) => [tableOf(item).id, item] as const),
+  ]);
 }
 
 export function findProcedure(database: Database, text: string): Promise<Table | undefined> {
@@ -145,7 +154,7 @@ export async function bindTarget(
   const unordered: TargetTable[] = [];
   for (const table of linked) unordered.push(await bindTable(context, database, table, catalog));
   const byName = new Map(unordered.map((table) => [formatName(table.table.name), table]));
-  const byId = new Map(unordered.map((table) => [table.id, table]));
+  const byId = byEveryName(unordered, ({ linked }) => linked);
   const linkedAs = (name: TableName): TargetTable | undefined => byName.get(formatName(name));
   const enforcedParents = ({ table }: TargetTable): TargetTable[] =>
     table.foreignKeys.flatMap(({ parent, disabled }) => (disabled ? [] : (linkedAs(parent) ?? [])));

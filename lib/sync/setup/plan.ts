@@ -1,4 +1,5 @@
 /** Plans `setup`: each link's source and target, then each database's steps. */
+
 import type { Installer } from "../../model/installer.ts";
 import type { Endpoint, Link } from "../../model/link.ts";
 import type { Plan, Services } from "../../model/operations.ts";
@@ -16,11 +17,13 @@ import { type Action, actionsOf, planOf } from "./actions.ts";
 import { Findings, pathOf } from "./findings.ts";
 import { checkForeign } from "./foreign-definition.ts";
 import { departedLinks, trackedByOthers } from "./installed-links.ts";
+import { planMembership } from "./membership.ts";
 import { checkTargetNames } from "./names.ts";
 import { type Claim, checkOverlaps } from "./overlap.ts";
 import { checkOwnerUnchanged } from "./owners.ts";
 import { checkSuccession, findPredecessor, retiredAt } from "./predecessor.ts";
 import { acceptedAt, recordAtSource, recordAtTarget, revise } from "./record.ts";
+import { withRenamedTables } from "./renamed-tables.ts";
 import { withFormerNames } from "./renames.ts";
 import type { Site } from "./site.ts";
 import { carriedDetails, planSource } from "./source.ts";
@@ -113,17 +116,21 @@ async function planLink(
     const [latest] = [published, inSource, accepted]
       .filter((copy) => copy !== undefined)
       .sort((a, b) => b.revision - a.revision);
-    const found = { tables: await withFormerNames(source, tables, latest), retired: await retiredAt(context, source) };
+    const renamed = await withRenamedTables(context, source, tables, latest);
+    const found = { tables: await withFormerNames(source, tables, renamed), retired: await retiredAt(context, source) };
     tables = linkTables(link, found.tables);
     details = carriedDetails(source, tables);
-    definition = { ...revise(context, found, latest), details: serves(context, link.to) ? undefined : details };
+    definition = {
+      ...revise(context, found, latest, renamed),
+      details: serves(context, link.to) ? undefined : details,
+    };
     const announced = (await context.store.read()).get("definition");
     const current = [published, announced, ...(installs ? [inSource] : [])].every(
       (copy) => copy?.revision === definition.revision,
     );
     const sameDetails =
       !definition.details || JSON.stringify(definition.details) === JSON.stringify(published?.details);
-    if (!current || !sameDetails) actions.push(recordAtSource(context, source, definition, tables));
+    if (!current || !sameDetails) actions.push(recordAtSource(context, source, definition, tables, latest));
   } else if (published?.options === optionsOf(link)) {
     definition = published;
     tables = checkForeign(link, published);
@@ -140,16 +147,21 @@ async function planLink(
     await checkOwnerUnchanged(context, target, definition, tables, findings);
     const predecessor = accepted ? undefined : await findPredecessor(context, target, definition, tables);
     if (predecessor) checkSuccession(link, predecessor, adopt, findings);
+    const membership =
+      accepted && (await planMembership(context, target, { accepted, definition, tables }, adopt, findings));
+    const inherited = predecessor?.tables.map(({ id }) => id);
     const planned = await planTarget(
       context,
       target,
       tables,
-      { accepted, adopt, details: new Map(details), inherited: predecessor?.tables },
+      { accepted: membership?.accepted, adopt, details: new Map(details), inherited },
       findings,
     );
     // The target goes first, so that it never meets a batch of a revision that it has not accepted.
     if (accepted?.revision !== definition.revision || accepted.unfollowed || planned.remade.length > 0)
-      actions.unshift(recordAtTarget(context, target, definition, tables, { ...planned, accepted, predecessor }));
+      actions.unshift(
+        recordAtTarget(context, target, definition, tables, { ...planned, accepted, membership, predecessor }),
+      );
   } else if (!serves(context, link.to) && actions.length > 0) {
     findings.notes.push(`Next, run ${setupAt(link.to)}.`);
   }

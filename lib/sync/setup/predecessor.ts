@@ -1,21 +1,23 @@
-/** Carries a link's id maps and bases over when the link, or one of its databases, is renamed in the config. */
+/** Carries a link's id maps, bases and parked rows over when the link, or one of its databases, is renamed in the config. */
+
 import { collect } from "../../model/chunks.ts";
-import type { Database, Transaction } from "../../model/database.ts";
+import { dictionary } from "../../model/dictionary.ts";
 import type { Link } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { LEDGER, NOTES } from "../../model/own-tables.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
-import { sourceIds, targetIds } from "../replica/id-map.ts";
 import { Kept } from "../replica/kept.ts";
-import { type Ledger, readLedger } from "../replica/ledger.ts";
-import { MetadataStore } from "../replica/metadata.ts";
+import { branchOf, type Ledger, readLedger, writeLedger } from "../replica/ledger.ts";
+import { endLink, moveTable, type Writer } from "../replica/lifecycle.ts";
 import { hasTable, ownProjection } from "../replica/own-tables.ts";
-import { readerName, readersOf } from "../replica/readers.ts";
+import { moveSetAside } from "../replica/set-aside.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
+import { identifier } from "../schema/linked-table.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { storedDefinitions } from "../store/definition.ts";
+import { UNREAD } from "../twoway/tracking.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import { movedTables } from "./placements.ts";
 import type { Site } from "./site.ts";
@@ -24,7 +26,7 @@ import type { Site } from "./site.ts";
 export interface Predecessor {
   readonly id: string;
   readonly ledger: Ledger;
-  readonly tables: readonly string[];
+  readonly tables: readonly LinkedTable[];
   /** It has no other tables, so nothing of it is left. */
   readonly whole: boolean;
 }
@@ -43,7 +45,7 @@ export async function findPredecessor(
   tables: readonly LinkedTable[],
 ): Promise<Predecessor | undefined> {
   const remembers = link.twoWay || tables.some(({ ownIds }) => ownIds);
-  if (!remembers || !hasTable(catalog, LEDGER) || !hasTable(catalog, NOTES)) return undefined;
+  if (!hasTable(catalog, LEDGER) || !hasTable(catalog, NOTES)) return undefined;
   const projection = ownProjection(database, LEDGER);
   const ids = (
     await database.readCommitted((reader) => collect(reader.scan({ ...projection, columns: projection.key })))
@@ -54,7 +56,7 @@ export async function findPredecessor(
     const accepted = await database.readCommitted((reader) =>
       storedDefinitions(database, "target").one(reader, digest(id)),
     );
-    if (!accepted || !hasSameSource(link, definition, tables, id, accepted)) continue;
+    if (!accepted || !(remembers || ledger?.parked) || !hasSameSource(link, definition, tables, id, accepted)) continue;
     const moved = await movedTables(database, { id }, tables);
     const shared = tables.filter(
       (table) => !moved.includes(table) && accepted.tables.some(({ name }) => formatName(name) === table.id),
@@ -63,7 +65,7 @@ export async function findPredecessor(
       found.push({
         id,
         ledger,
-        tables: shared.map((table) => table.id),
+        tables: shared,
         whole: shared.length === accepted.tables.length,
       });
   }
@@ -106,39 +108,32 @@ export function checkSuccession(link: Link, { id, ledger }: Predecessor, adopt: 
 
 /** Moves what the predecessor knew of its tables' rows to the link, whose first load then acts as a reload. */
 export async function inherit(
-  database: Database,
-  transaction: Transaction,
-  linkId: string,
-  from: Predecessor,
+  writer: Writer,
+  link: Link,
+  tables: readonly LinkedTable[],
+  predecessor: Predecessor,
   ledger: Ledger,
 ): Promise<void> {
-  const move = async <T>(metadataOf: (owner: string) => MetadataStore<T>): Promise<void> => {
-    for await (const page of metadataOf(from.id).pages(transaction)) await metadataOf(linkId).put(transaction, page);
-    await metadataOf(from.id).clear(transaction);
-  };
-  for (const table of from.tables) {
-    await move((owner) => targetIds(database, owner, table));
-    await move((owner) => sourceIds(database, owner, table));
-    for (const kind of ["bases", "withheld", "key changes"] as const)
-      await move((owner) => new MetadataStore(database, kind, owner, table));
-    const issued = from.ledger.issued[table];
-    if (issued) ledger.issued[table] = issued;
+  const { database, transaction } = writer;
+  const earlier = (await readLedger(database, transaction, predecessor.id)) ?? predecessor.ledger;
+  if (link.twoWay && earlier.branch) branchOf(ledger).positions = dictionary(tables.map(({ id }) => [id, UNREAD]));
+  for (const table of predecessor.tables) {
+    const from = { link: predecessor.id, table: table.id, ledger: earlier };
+    const to = { link: link.id, table: table.id, ledger };
+    await moveTable(writer, from, to);
+    await moveSetAside(writer, from, to, identifier(link, table));
   }
   ledger.firstEpoch = 0;
-  if (!from.whole) return;
+  if (!predecessor.whole) return writeLedger(database, transaction, predecessor.id, earlier);
 
-  const [before, after] = [new Kept(database, from.id), new Kept(database, linkId)];
-  for (const reason of ["parked", "held"] as const) {
-    for await (const rows of before.pages(transaction, { reason }))
-      await before.remove(
-        transaction,
-        rows.map(({ id }) => id),
-      );
-  }
-  await after.inherit(transaction, from.id);
-  ledger.conflicts += from.ledger.conflicts;
-  ledger.suspended = from.ledger.suspended;
-  await transaction.delete(ownProjection(database, LEDGER), [[from.id]]);
-  await storedDefinitions(database, "target").remove(transaction, [digest(from.id)]);
-  await readersOf(database).remove(transaction, [readerName(from.id, "up")]);
+  // What is left is of tables that were no longer in the link.
+  for (const table of earlier.departed ?? [])
+    await moveTable(writer, { link: predecessor.id, table }, { link: link.id, table });
+  await new Kept(database, link.id).inherit(transaction, predecessor.id);
+  ledger.departed = earlier.departed;
+  ledger.conflicts += earlier.conflicts;
+  ledger.parked += earlier.parked;
+  ledger.suspended = earlier.suspended;
+  const { id } = predecessor;
+  await endLink(writer, { id, hash: digest(id), ledgers: new Map([[id, earlier]]) });
 }

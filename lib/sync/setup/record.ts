@@ -2,6 +2,7 @@
 
 import { BUSY } from "../../model/database.ts";
 import { Transient } from "../../model/errors.ts";
+import type { Link } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { LEDGER, NOTES } from "../../model/own-tables.ts";
 import type { Definition } from "../protocol/definition.ts";
@@ -9,7 +10,7 @@ import { optionsOf } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { nextTicket } from "../protocol/state.ts";
 import { startCounting } from "../replica/counting.ts";
-import { emptyLedger, readLedger, writeLedger } from "../replica/ledger.ts";
+import { emptyLedger, ledgerName, readLedger, upgradeJoining, writeLedger } from "../replica/ledger.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName, readersOf } from "../replica/readers.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
@@ -17,8 +18,10 @@ import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { publishDefinition, storedDefinitions } from "../store/definition.ts";
 import type { Action } from "./actions.ts";
+import type { Membership } from "./membership.ts";
 import { recordPlacements } from "./placements.ts";
 import { inherit, type Predecessor } from "./predecessor.ts";
+import { followedSince, hasOtherTables, recordSourceMembership, recordTargetMembership } from "./record-membership.ts";
 import type { Site } from "./site.ts";
 import type { TargetPlan } from "./target.ts";
 import { recordMadeKeys } from "./target-keys.ts";
@@ -36,13 +39,20 @@ export function acceptedAt(
   );
 }
 
-/** Keeps the latest revision if nothing that matters to the link has changed since. */
+/** Keeps the latest revision if nothing that matters to the link has changed since. `renamed` is it under present names. */
 export function revise(
   { link, now }: Context,
   found: Pick<Definition, "tables" | "retired">,
   latest?: Definition,
+  renamed = latest,
 ): Definition {
-  const definition = { revision: nextTicket(latest?.revision ?? 0, now()), options: optionsOf(link), ...found };
+  const formerNames = new Map(renamed?.tables.map((table) => [formatName(table.name), table.formerNames]));
+  const definition = {
+    revision: nextTicket(latest?.revision ?? 0, now()),
+    options: optionsOf(link),
+    ...found,
+    tables: found.tables.map((table) => ({ ...table, formerNames: formerNames.get(formatName(table.name)) })),
+  };
   const fingerprint = ({ options, tables }: Definition): string =>
     digest(
       options,
@@ -65,6 +75,7 @@ export function recordAtSource(
   { name, database, readers }: Site,
   definition: Definition,
   tables: readonly LinkedTable[],
+  latest?: Definition,
 ): Action {
   const { link } = context;
   return {
@@ -72,29 +83,59 @@ export function recordAtSource(
     description: `Save the definitions of the ${counted(tables)} that ${link.name} reads, in rowferry's own storage`,
     sql: [],
     async take() {
+      if (latest) await reloadReturning(context, latest, tables);
       if (installsInSource(link, tables)) {
-        await database.write(async (transaction) => {
-          await storedDefinitions(database, "source").put(transaction, [
-            [digest(link.id), { ...definition, link: link.id }],
-          ]);
-          if (tables.some(({ counters }) => counters.length > 0))
-            await startCounting(database, transaction, link.id, context.newId());
-          const reader = readerName(link.id, "main");
-          const version = tables.some(({ method }) => method === "trigger")
-            ? ((await readersOf(database).one(transaction, reader)) ?? 0)
-            : null;
-          if (readers.includes(reader)) await readersOf(database).put(transaction, [[reader, version]]);
-        });
+        const changes = latest !== undefined && hasOtherTables(latest, definition);
+        const done = await database.write(
+          async (transaction) => {
+            const earlier = changes && (await storedDefinitions(database, "source").one(transaction, digest(link.id)));
+            if (earlier) await recordSourceMembership(context, { database, transaction }, earlier, definition, tables);
+            await storedDefinitions(database, "source").put(transaction, [
+              [digest(link.id), { ...definition, link: link.id }],
+            ]);
+            if (tables.some(({ counters }) => counters.length > 0))
+              await startCounting(database, transaction, link.id, context.newId());
+            const reader = readerName(link.id, "main");
+            const version = tables.some(({ method }) => method === "trigger")
+              ? ((await readersOf(database).one(transaction, reader)) ?? 0)
+              : null;
+            if (readers.includes(reader)) await readersOf(database).put(transaction, [[reader, version]]);
+          },
+          { lock: changes ? ledgerName(link.id, "up") : undefined },
+        );
+        if (done === BUSY) throw busy(link);
       }
       await publishDefinition(context.blobs, context.store, definition);
     },
   };
 }
 
+/** A table that left and returns before any capture still has its watermark, but its target has forgotten it. */
+async function reloadReturning(
+  { store, now }: Context,
+  latest: Definition,
+  tables: readonly LinkedTable[],
+): Promise<void> {
+  const state = await store.read();
+  for (const { id } of tables) {
+    if (state.watermarks.has(id) && !latest.tables.some(({ name }) => formatName(name) === id))
+      await store.put(`resync ${id}`, { ticket: nextTicket(state.ticket(`resync ${id}`), now()) });
+  }
+}
+
+const busy = ({ name }: Link): Transient =>
+  new Transient({
+    code: "link-busy",
+    cause: `${name} is applying a batch.`,
+    remedy: "Run `rowferry setup` again, after `rowferry pause` if need be.",
+  });
+
 interface Acceptance extends Pick<Definition, "unfollowed"> {
   /** The definition that this one replaces. */
   readonly accepted?: Definition;
   readonly predecessor?: Predecessor;
+  /** Absent where the running sync made the plan. */
+  readonly membership?: Membership;
   /** The running sync made the plan, which lapses if the target has accepted another definition since. */
   readonly unattended?: boolean;
 }
@@ -104,7 +145,16 @@ export function recordAtTarget(
   { name, database, readers, inherited, newTables }: Site,
   definition: Definition,
   tables: readonly LinkedTable[],
-  { accepted, remade, adopted, defersIndexes, predecessor, unfollowed, unattended }: TargetPlan & Acceptance,
+  {
+    accepted,
+    remade,
+    adopted,
+    defersIndexes,
+    predecessor,
+    membership,
+    unfollowed,
+    unattended,
+  }: TargetPlan & Acceptance,
 ): Action {
   const { link, store, now } = context;
   return {
@@ -128,7 +178,11 @@ export function recordAtTarget(
           const ledger = (await readLedger(database, transaction, link.id)) ?? emptyLedger(0);
           const overtaken = ledger.revision !== accepted?.revision || !ledger.unfollowed !== !accepted.unfollowed;
           if (unattended && overtaken) return;
-          if (predecessor) await inherit(database, transaction, link.id, predecessor, ledger);
+          upgradeJoining(ledger, tables);
+          const writer = { database, transaction };
+          if (predecessor) await inherit(writer, link, tables, predecessor, ledger);
+          if (accepted)
+            await recordTargetMembership(context, writer, ledger, membership ?? followedSince(accepted, tables));
           if (defersIndexes) ledger.indexesAfter = ledger.applied?.number ?? 0;
           if (adopted.length > 0) ledger.adopted = [...new Set([...(ledger.adopted ?? []), ...adopted])];
           await writeLedger(database, transaction, link.id, { ...ledger, revision: definition.revision, unfollowed });
@@ -151,12 +205,7 @@ export function recordAtTarget(
         },
         { lock: link.id },
       );
-      if (done === BUSY && !unattended)
-        throw new Transient({
-          code: "link-busy",
-          cause: `${link.name} is applying a batch.`,
-          remedy: "Run `rowferry setup` again, after `rowferry pause` if need be.",
-        });
+      if (done === BUSY && !unattended) throw busy(link);
     },
   };
 }

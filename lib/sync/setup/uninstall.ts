@@ -1,4 +1,5 @@
 /** Plans `uninstall`. Users' tables, history and kept rows stay, and so does all that other links need. */
+
 import { collect } from "../../model/chunks.ts";
 import { BadInput } from "../../model/errors.ts";
 import type { Endpoint, Link } from "../../model/link.ts";
@@ -8,6 +9,7 @@ import { HISTORY, KEPT, LEDGER, NOTES, SEEN } from "../../model/own-tables.ts";
 import type { ForeignKey, Table } from "../../model/schema.ts";
 import { digest } from "../protocol/digest.ts";
 import { State } from "../protocol/state.ts";
+import type { InstalledLink } from "../replica/installed-links.ts";
 import { keyId, madeKeys } from "../replica/key-notes.ts";
 import { hasTable, ownProjection } from "../replica/own-tables.ts";
 import { readerName } from "../replica/readers.ts";
@@ -16,7 +18,7 @@ import { serves } from "../store/context.ts";
 import { type Action, planOf, sqlAction } from "./actions.ts";
 import { Findings } from "./findings.ts";
 import { forgetLink } from "./forget-link.ts";
-import { type InstalledLink, installedLinks, nameOf, trackedByOthers } from "./installed-links.ts";
+import { linksAt, nameOf, trackedByOthers } from "./installed-links.ts";
 import type { Site } from "./site.ts";
 import { unsentAt, unsentInStorage } from "./unsent-work.ts";
 
@@ -54,7 +56,7 @@ export async function planUninstall(
     const site = serves(services, end) && !end.readOnly ? await findings.site(end) : undefined;
     // To look at a missing SQLite file would create it.
     if (site?.catalog.length)
-      installed.set(site, (await findings.trying(`databases.${end.name}`, () => installedLinks(site))) ?? []);
+      installed.set(site, (await findings.trying(`databases.${end.name}`, () => linksAt(site))) ?? []);
   }
   const leaving = departed
     ? findDeparted(name, links, [...installed.values()].flat(), findings)

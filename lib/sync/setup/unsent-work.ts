@@ -1,12 +1,13 @@
 /** Names what a link has yet to deliver, before `uninstall` asks to remove it. */
+
 import type { Method, Tracked } from "../../model/database.ts";
 import { RowferryError } from "../../model/errors.ts";
 import { formatName, type TableName } from "../../model/names.ts";
 import { columnsNamed } from "../../model/schema.ts";
 import type { TrackingPosition } from "../protocol/position.ts";
 import type { State } from "../protocol/state.ts";
+import type { InstalledLink } from "../replica/installed-links.ts";
 import { findTable, targetName } from "../schema/rules.ts";
-import type { InstalledLink } from "./installed-links.ts";
 import type { Site } from "./site.ts";
 
 const counted = (count: number, one: string, many: string): string[] =>

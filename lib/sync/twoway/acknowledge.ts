@@ -1,4 +1,5 @@
 /** The hub's answer to a branch's batch: stored with that batch, and sent with the next capture. */
+
 import type { Database } from "../../model/database.ts";
 import { type Key, pick, type Row } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
@@ -12,6 +13,7 @@ import { MetadataStore } from "../replica/metadata.ts";
 import { identifier, keyPositions } from "../schema/linked-table.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
+import { byEveryName } from "../schema/target-table.ts";
 import { abridged, isDigest, knownName } from "./large-values.ts";
 import { type Origin, originArchive } from "./origins.ts";
 import { talliesOf, tallyRow } from "./tallies.ts";
@@ -126,7 +128,8 @@ async function sendAnswer(
 ): Promise<void> {
   const { context, snapshot, writer } = reading;
   const name = ledgerName(context.link.id, "up");
-  const sections = new Map(tables.map((table) => [table.id, { table, section: writer.section(table) }]));
+  const opened = tables.map((table) => ({ table, section: writer.section(table) }));
+  const sections = byEveryName(opened, ({ table }) => table);
   for await (const page of answered(database, context.link.id).pages(snapshot)) {
     for (const [, { table: id, keys, refused, stream = refused ? "refused" : undefined }] of page) {
       const open = sections.get(id);
@@ -138,7 +141,7 @@ async function sendAnswer(
   for await (const page of afresh ? originArchive(database, context.link.id).pages(snapshot) : []) {
     for (const [, { table, origins }] of page) await sections.get(table)?.section.add("origins", origins);
   }
-  for (const { table, section } of sections.values()) {
+  for (const { table, section } of opened) {
     const tallies = afresh && table.counters.length > 0 && talliesOf(database, context.link.id, table.id);
     for await (const page of tallies ? tallies.pages(snapshot) : [])
       await section.add(

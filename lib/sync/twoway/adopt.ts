@@ -1,16 +1,22 @@
 /** Recognises the hub's rows among those that a branch with mapped ids had before the link. */
+
 import { collect } from "../../model/chunks.ts";
 import type { Row, Value } from "../../model/values.ts";
+import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
-import { branchId, idText } from "../protocol/ids.ts";
+import { branchId, idText, isUnsent } from "../protocol/ids.ts";
 import type { Match } from "../replica/id-map.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { comparer } from "./bases.ts";
 
+const LOOKALIKE =
+  "The branch had a row with this id and mostly the same values, but nothing shows that the two are one row, so both were kept. If they are one, delete either; this is what the branch had.";
+
 /**
- * Rows with the same id and values are one row. Where at least half of the shared ids are such, the table is a copy of
- * the hub's: so is then every id below the highest of them, and above it a row with the same unique or most other values.
+ * Rows with the same id are one row if they share a unique value, or all their values. Where at least half of the shared
+ * ids have equal rows, the table is a copy of the hub's, and every id below the highest of those was given before the
+ * copy was made. Any other two rows stay two, and a person is told of those that look alike.
  */
 export function sameIds(session: ApplySession, table: TargetTable, sent: readonly string[]): Match {
   const columns = namesOf(table.linked.columns);
@@ -49,18 +55,29 @@ export function sameIds(session: ApplySession, table: TargetTable, sent: readonl
         position,
         id: BigInt(idText(ids[position] ?? "")),
         equal: agreeing.length === compared.length,
-        alike: sharesUnique || shared.length * 2 > filled.length,
+        sharesUnique,
+        alike: shared.length * 2 > filled.length,
+        local: locals[n],
       };
     });
 
     const equal = pairs.filter((pair) => pair.equal);
     const isCopy = equal.length * 2 >= pairs.length;
     const [highest = 0n] = equal.map(({ id }) => id).sort((a, b) => Number(b - a));
-    const matched = new Set(
-      pairs
-        .filter((pair) => pair.equal || (isCopy && (pair.id < highest || pair.alike)))
-        .map(({ position }) => position),
+    const isOne = (pair: (typeof pairs)[number]): boolean =>
+      pair.equal || pair.sharesUnique || (isCopy && pair.id < highest);
+    const lookalikes = pairs.filter(
+      (pair) => pair.alike && !isOne(pair) && isUnsent(pair.local?.[columns.indexOf(idName)] ?? null),
     );
+    await keep(
+      session,
+      lookalikes.map(({ position, local }) => {
+        const id = ids[position] ?? null;
+        return keptRow(session, table, "conflict", LOOKALIKE, [id], columns, local?.with(columns.indexOf(idName), id));
+      }),
+    );
+    session.ledger.conflicts += lookalikes.length;
+    const matched = new Set(pairs.filter(isOne).map(({ position }) => position));
     return ids.map((id, i) => (matched.has(i) ? id : undefined));
   };
 }

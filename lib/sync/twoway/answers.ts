@@ -1,4 +1,5 @@
 /** What a branch does with the hub's answer to a batch, apart from merging its rows. */
+
 import { collect } from "../../model/chunks.ts";
 import type { Key, Row } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
@@ -9,6 +10,7 @@ import type { Manifest } from "../protocol/batch.ts";
 import { digest } from "../protocol/digest.ts";
 import { branchId } from "../protocol/ids.ts";
 import { branchOf } from "../replica/ledger.ts";
+import { heldId } from "../replica/set-aside.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { withhold } from "./bases.ts";
@@ -146,7 +148,7 @@ export async function showHeld(session: ApplySession, sections: Sections): Promi
         session,
         held.map(({ cause }, i) => ({
           ...keptRow(session, table, "held", cause, keys[i] ?? [], columns, local.get(i)),
-          id: digest(context.link.id, "held", table.id, keys[i]),
+          id: heldId(context.link.id, table.id, keys[i] ?? []),
         })),
       );
       ledger.held += held.length;

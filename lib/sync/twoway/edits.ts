@@ -33,6 +33,8 @@ const edit = z.strictObject({
   unknown: z.array(z.number()).readonly().optional(),
   /** At the branch too, the row lacks its parent inside the link, or its delete has left children. */
   orphan: z.literal(true).optional(),
+  /** The row is gone from the branch, but its log does not say that it was deleted. The hub keeps a copy. */
+  inferred: z.literal(true).optional(),
   /** The branch has another row whose key the hub takes for the same. */
   twin: z.literal(true).optional(),
   /** A new row that is outside the link's `where`. Only its key leaves the branch. */

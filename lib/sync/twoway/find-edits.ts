@@ -89,7 +89,8 @@ export async function findEdits(
     else {
       // An unedited column goes as the hub spelt it, so the hub can tell edits by comparing exactly.
       const row = local?.map((value, i) => (base && same(i, value, base[i]) ? (base[i] ?? null) : value));
-      edit = { key, base, row, orphan, unknown: agreed?.unknown.length ? agreed.unknown : undefined };
+      const inferred = (base && !local && occasion !== "logged") || undefined;
+      edit = { key, base, row, orphan, inferred, unknown: agreed?.unknown.length ? agreed.unknown : undefined };
     }
     const leavesOut = (i: number): boolean => base?.[i] === edit.row?.[i] && !session.ledger.branch?.whole;
     const row = edit.row?.map((value, i) => (isDigest(value) && !leavesOut(i) ? (whole?.[i] ?? null) : value));

@@ -22,7 +22,7 @@ import { originsOf, valuesDigest } from "./origins.ts";
 import { type Outbox, unsentKeyChanges } from "./outbox.ts";
 import { Spool } from "./spool.ts";
 import { withTallies } from "./tallies.ts";
-import { trackedAtBranch } from "./tracking.ts";
+import { trackedAtBranch, UNREAD } from "./tracking.ts";
 
 export interface BranchTable {
   readonly table: TargetTable;
@@ -47,8 +47,11 @@ export async function inspectBranch(
 ): Promise<BranchTable[]> {
   const tracked = tables.map((table) => trackedAtBranch(database, table, branch?.positions[table.id]?.version));
   const stats = await snapshot.trackingStats(tracked);
+  // Formats 1 and 2 kept the bases of a table that had left, so one that has returned since may be another by now.
+  const unknown = Object.keys(branch?.positions ?? {}).length > 0 ? { incarnation: "" } : UNREAD;
   return tables.map((table, i): BranchTable => {
-    const [before, trackingStats] = [branch?.positions[table.id], stats[i] as TrackingStats];
+    const before: TrackingPosition = branch?.positions[table.id] ?? unknown;
+    const trackingStats = stats[i] as TrackingStats;
     if (trackingStats.incarnation === undefined) {
       throw new Refused({
         code: "tracking-off",
@@ -57,12 +60,12 @@ export async function inspectBranch(
         remedy: SETUP_REMEDY,
       });
     }
-    const wiped =
-      before !== undefined &&
-      (before.incarnation !== trackingStats.incarnation || mayBeTruncated(before, trackingStats));
+    const replaced = (before.incarnation ?? trackingStats.incarnation) !== trackingStats.incarnation;
+    const wiped = replaced || mayBeTruncated(before, trackingStats);
     // guard: expiry at a branch
-    const expired = before !== undefined && hasExpired(before, trackingStats);
-    const lost = !before || wiped || expired;
+    const expired = hasExpired(before, trackingStats);
+    const unread = before.version === undefined;
+    const lost = unread || wiped || expired;
     const position = {
       version: trackingStats.version,
       incarnation: trackingStats.incarnation,
@@ -73,7 +76,7 @@ export async function inspectBranch(
       tracked: tracked[i] as Tracked,
       position,
       wiped,
-      inDoubt: expired || (before?.incarnation !== trackingStats.incarnation && trackingStats.rows > 0),
+      inDoubt: replaced ? trackingStats.rows > 0 || (expired && !unread) : expired || unread,
       look: lost ? "all" : trackingStats.changed > 0 ? "some" : "none",
     };
   });
@@ -134,7 +137,8 @@ export async function gather(
   for await (const keys of gone.read())
     await consider(
       keys.map((key) => [key, undefined]),
-      "logged",
+      // The log names a key, but not what was done to it, and a TRUNCATE may have followed.
+      wiped ? "scanned" : "logged",
     );
   if (look === "all") {
     const occasion = !wiped ? "scanned" : inDoubt ? "recover in doubt" : "recover";

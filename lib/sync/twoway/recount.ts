@@ -1,13 +1,14 @@
 /** Keeps a branch's counters from counting twice, or not at all, after a restore at either end. */
+
 import { collect } from "../../model/chunks.ts";
 import type { Key, Row } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Sections } from "../apply/work.ts";
 import type { Manifest } from "../protocol/batch.ts";
-import { digest } from "../protocol/digest.ts";
 import { byColumn } from "../replica/kept.ts";
 import { branchOf } from "../replica/ledger.ts";
+import { heldId } from "../replica/set-aside.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { agreedOf, type Base, basesOf, withhold } from "./bases.ts";
@@ -86,10 +87,10 @@ async function recount(session: ApplySession, table: TargetTable, tallies: reado
     const keys = locals.map(({ key }) => key);
     return [inspected, await snapshot.changeStamps(inspected.tracked, keys)] as const;
   });
-  const heldId = (key: Key): string => digest(context.link.id, "held", table.id, key);
+  const idOf = (key: Key): string => heldId(context.link.id, table.id, key);
   const held = await session.kept.get(
     transaction,
-    locals.map(({ key }) => heldId(key)),
+    locals.map(({ key }) => idOf(key)),
   );
   const heldIds = new Set(held.map(({ id }) => id));
 
@@ -97,7 +98,7 @@ async function recount(session: ApplySession, table: TargetTable, tallies: reado
   const doubted: { key: Key; row: Row; base?: Row }[] = [];
   for (const [i, local] of locals.entries()) {
     const tally = tallies[local.position] as Tally;
-    const isHeld = heldIds.has(heldId(local.key));
+    const isHeld = heldIds.has(idOf(local.key));
     if (recounted !== undefined && !isHeld) continue;
     const base = agreedOf(table, local.stored)?.row;
     const flying = inFlight !== undefined && local.stored?.sent === inFlight.number;

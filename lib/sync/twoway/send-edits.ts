@@ -1,4 +1,5 @@
 /** Stores a branch's edits as a batch, and publishes it. */
+
 import { BUSY, type Database } from "../../model/database.ts";
 import { dictionary } from "../../model/dictionary.ts";
 import { withRetries } from "../apply/attempt.ts";
@@ -7,6 +8,7 @@ import type { Captured } from "../capture/capture.ts";
 import type { UpBatch } from "../protocol/batch.ts";
 import { elapsed } from "../protocol/clock.ts";
 import type { State } from "../protocol/state.ts";
+import { nextTicket } from "../protocol/state.ts";
 import { branchOf, type Ledger } from "../replica/ledger.ts";
 import { bindTarget } from "../schema/target-table.ts";
 import { type Context, send } from "../store/context.ts";
@@ -21,7 +23,10 @@ import { methodAtBranch } from "./tracking.ts";
 /** One batch is in flight at a time; edits made meanwhile wait for the next. */
 export async function sendEdits(context: Context, state: State): Promise<Captured> {
   const database = await context.database(context.link.to.name);
-  const [, { tables: linked }] = await database.readCommitted((reader) => resolveTarget(context, database, reader));
+  const [known, { tables: linked }] = await database.readCommitted((reader) =>
+    resolveTarget(context, database, reader),
+  );
+  await askForMissedLoads(context, known, state);
   if (linked.some((table) => methodAtBranch(database, table) === "trigger")) await database.stampLog(context.now());
   let [ledger, due] = await database.read(async (snapshot): Promise<[Ledger, boolean]> => {
     const [ledger, resolved] = await resolveTarget(context, database, snapshot);
@@ -49,6 +54,15 @@ export async function sendEdits(context: Context, state: State): Promise<Capture
   return { more: false, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
 }
 
+/** The branch waits for the load of each table that has joined. If the hub takes one to be loaded, none would come. */
+async function askForMissedLoads({ store, now }: Context, ledger: Ledger, state: State): Promise<void> {
+  for (const id of ledger.applied?.id === state.head?.id ? (ledger.joining ?? []) : []) {
+    const [position, ticket] = [state.watermarks.get(id)?.position, state.ticket(`resync ${id}`)];
+    if (position && !position.scan && ticket <= (position.resync ?? 0))
+      await store.put(`resync ${id}`, { ticket: nextTicket(ticket, now()) });
+  }
+}
+
 /** Every edit from before the latest sync request has been sent and answered. */
 function hasServedSync(ledger: Ledger, state: State): boolean {
   const { inFlight, asking, ticket = 0 } = ledger.branch ?? {};
@@ -59,11 +73,13 @@ function hasServedSync(ledger: Ledger, state: State): boolean {
  * Until its load ends a branch cannot tell its own rows from the hub's. And one that has been restored must first roll
  * forward through the acknowledgements that it has forgotten, or it would send the same new rows twice.
  */
-function isReady({ applied, branch }: Ledger, state: State): boolean {
+function isReady(ledger: Ledger, state: State): boolean {
+  const { applied, branch } = ledger;
   const reached = Math.max(state.target("main").applied?.number ?? 0, state.head?.lastLoad ?? 0);
   const sent = Math.max(state.get("up head")?.number ?? 0, state.target("up").applied?.number ?? 0);
   const answered = sent <= Math.max(branch?.number ?? 0, applied?.served?.ack ?? 0);
-  return applied !== undefined && !applied.loading && applied.number >= reached && answered;
+  const loaded = applied !== undefined && !applied.loading && !ledger.joining?.length;
+  return loaded && applied.number >= reached && answered;
 }
 
 /** Withheld and held rows are tried again when asked, and now and then, since the hub's rules may have changed. */

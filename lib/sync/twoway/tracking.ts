@@ -1,5 +1,7 @@
 /** How a branch's own changes are recorded. */
+
 import type { Database, Method, Tracked } from "../../model/database.ts";
+import type { TrackingPosition } from "../protocol/position.ts";
 import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 
@@ -12,3 +14,6 @@ export function trackedAtBranch(database: Database, table: TargetTable, since?: 
   const { projection } = table.project(namesOf(table.linked.columns));
   return { projection, method: methodAtBranch(database, table.linked), since };
 }
+
+/** The position of a table whose bases hold, and whose log has yet to be read. Its rows are compared with their bases. */
+export const UNREAD: TrackingPosition = { occupied: true };

@@ -211,6 +211,7 @@ export function connect(world, process, server) {
       details: async () => new Map(),
       plan,
       run: (step) => call("set up", step.run),
+      triggeredAs: async () => undefined,
       grantableIn: async () => [],
       grants: () => [],
     },

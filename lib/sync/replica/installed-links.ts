@@ -1,0 +1,50 @@
+/** The links that a database has been set up for, by this config or any other. */
+import { collect } from "../../model/chunks.ts";
+import type { Database, Reader } from "../../model/database.ts";
+import { formatName } from "../../model/names.ts";
+import { LEDGER } from "../../model/own-tables.ts";
+import type { Table } from "../../model/schema.ts";
+import type { Definition } from "../protocol/definition.ts";
+import { digest } from "../protocol/digest.ts";
+import { deserialise } from "../protocol/format.ts";
+import type { Ledger } from "./ledger.ts";
+import { MetadataStore } from "./metadata.ts";
+import { hasTable, ownProjection } from "./own-tables.ts";
+
+export interface InstalledLink {
+  /** The digest of its id, which is all that a source knew of it in format 1. */
+  readonly hash: string;
+  readonly id?: string;
+  /** Where the database is its source, and where it is its target. */
+  readonly reads?: Definition;
+  readonly writes?: Definition;
+  /** By name: a target's or, at a hub, that of the branch's edits. */
+  readonly ledgers: ReadonlyMap<string, Ledger>;
+}
+
+const linkOf = (ledgerName: string): string => ledgerName.split(":").slice(0, 3).join(":");
+
+export const tablesOf = ({ reads, writes }: InstalledLink): string[] =>
+  [reads, writes].flatMap((definition) => definition?.tables.map(({ name }) => formatName(name)) ?? []);
+
+export async function installedLinks(
+  database: Database,
+  catalog: readonly Table[],
+  reader: Reader,
+): Promise<InstalledLink[]> {
+  const definitions = async (side: "source" | "target"): Promise<Map<string, Definition>> =>
+    new Map(await collect(new MetadataStore<Definition>(database, `${side} definition`).pages(reader)));
+  const [sources, targets] = [await definitions("source"), await definitions("target")];
+  const rows = hasTable(catalog, LEDGER) ? await collect(reader.scan(ownProjection(database, LEDGER))) : [];
+  const ledgers = rows.map(
+    ([name, , , state]) => [String(name), deserialise<Ledger>(String(state), "ledger")] as const,
+  );
+  const ids = new Map(ledgers.map(([name]) => [digest(linkOf(name)), linkOf(name)]));
+  return [...new Set([...sources.keys(), ...targets.keys(), ...ids.keys()])].map((hash) => ({
+    hash,
+    id: ids.get(hash) ?? sources.get(hash)?.link,
+    reads: sources.get(hash),
+    writes: targets.get(hash),
+    ledgers: new Map(ledgers.filter(([name]) => linkOf(name) === ids.get(hash))),
+  }));
+}

@@ -1,0 +1,166 @@
+// Prunes the notes about rows that are gone, once no site can need them.
+import { collect } from "../../model/chunks.ts";
+import type { Direction } from "../../model/storage.ts";
+import type { Key, Value } from "../../model/values.ts";
+import { withRetries } from "../apply/attempt.ts";
+import { type ApplySession, openSession, saveLedger } from "../apply/session.ts";
+import { binderOf } from "../conflicts/open-rows.ts";
+import { elapsed } from "../protocol/clock.ts";
+import { branchId, idText } from "../protocol/ids.ts";
+import type { KindLasting } from "../replica/collections.ts";
+import { sourceIds, targetIds } from "../replica/id-map.ts";
+import { ledgerName, readLedger } from "../replica/ledger.ts";
+import { type Entry, MetadataStore } from "../replica/metadata.ts";
+import { sweep } from "../replica/sweep.ts";
+import type { TargetTable } from "../schema/target-table.ts";
+import { type Context, endsOf } from "../store/context.ts";
+import { basesOf } from "../twoway/bases.ts";
+import { inspectBranch } from "../twoway/gather.ts";
+import { type Tally, talliesOf } from "../twoway/tallies.ts";
+
+/** Each page takes a transaction of its own, and what is left waits for the next housekeeping. */
+const PAGES_AT_A_TIME = 25;
+
+interface Pruner<T = never> {
+  applies(table: TargetTable): boolean;
+  /** False if it cannot tell yet which of these entries are needed. */
+  prune(session: ApplySession, table: TargetTable, entries: readonly Entry<T>[], now: number): Promise<boolean>;
+}
+
+const PRUNERS: Record<KindLasting<"pruning">, Pruner | undefined> = {
+  tallies: { applies: ({ linked }) => linked.counters.length > 0, prune: pruneTallies },
+  "source ids": {
+    applies: ({ linked }) => linked.ownIds && linked.rule.ids === "mapped" && !linked.atHub,
+    prune: pruneIds,
+  },
+  // Each goes with its entry in "source ids".
+  ids: undefined,
+};
+
+/** A round reads every such note, so one begins only as often as the journal turns over. */
+export async function pruneRows(context: Context, direction: Direction, now: number): Promise<void> {
+  const { link, limits } = context;
+  const database = await context.database(endsOf(link, direction).target.name);
+  const name = ledgerName(link.id, direction);
+  const { pruned, applied } = (await database.readCommitted((reader) => readLedger(database, reader, name))) ?? {};
+  if (!applied || (pruned?.at !== undefined && !pruned.next && elapsed(now, pruned.at) < limits.journalRetentionMs))
+    return;
+  if (!pruned?.next) await sweep(database);
+
+  const bind = await binderOf(context, direction, database);
+  for (let page = 0; page < PAGES_AT_A_TIME; page++) {
+    const more = await withRetries(context, direction, async (attempt) => {
+      const ledger = await readLedger(database, attempt.transaction, name);
+      if (!ledger || ledger.applied?.loading) return false;
+      const session = openSession(attempt, { batch: "pruning", ledger, target: await bind(attempt.transaction) });
+      const goesOn = await prunePage(session, now);
+      await saveLedger(session);
+      return goesOn;
+    });
+    if (more !== true) return;
+  }
+}
+
+/** Moves `ledger.pruned` past one page, and says whether to go on now. */
+async function prunePage(session: ApplySession, now: number): Promise<boolean> {
+  const { database, transaction, context, ledger, target } = session;
+  const kinds = Object.entries(PRUNERS) as [KindLasting<"pruning">, Pruner | undefined][];
+  const steps = target.tables.flatMap((table) =>
+    kinds.flatMap(([kind, pruner]) => (pruner?.applies(table) ? { table, kind, pruner } : [])),
+  );
+  const [id, kindReached, reached] = ledger.pruned?.next ?? [];
+  const start = steps.findIndex(({ table, kind }) => table.id === id && kind === kindReached);
+  for (const [i, { table, kind, pruner }] of steps.slice(Math.max(start, 0)).entries()) {
+    const after = i === 0 && start >= 0 ? reached : undefined;
+    for await (const page of new MetadataStore<never>(database, kind, context.link.id, table.id).pages(
+      transaction,
+      after,
+    )) {
+      const done = await pruner.prune(session, table, page, now);
+      ledger.pruned = { next: [table.id, kind, done ? page.at(-1)?.[0] : after] };
+      return done;
+    }
+  }
+  ledger.pruned = { at: now };
+  return false;
+}
+
+/** The positions of the keys, in the target's ids, that some row has, inside the link's `where` or outside it. */
+async function present({ transaction }: ApplySession, table: TargetTable, keys: readonly Key[]): Promise<Set<number>> {
+  const projection = { ...table.keyProjection, columns: [], where: undefined };
+  return new Set((await collect(transaction.lookup(projection, keys))).map(([i]) => i));
+}
+
+/** A tally serves a restore, and a backup older than the kept rows is past mending by it. */
+async function pruneTallies(
+  session: ApplySession,
+  table: TargetTable,
+  entries: readonly Entry<Tally>[],
+  now: number,
+): Promise<boolean> {
+  const { database, transaction, context, ids } = session;
+  const old = entries.filter(([, { at }]) => at < now - context.limits.keptRetentionMs);
+  const here = await ids.toTarget(
+    table,
+    table.keyNames,
+    old.map(([, { key }]) => key),
+  );
+  const known = [...here.keys()].filter((i) => here[i]);
+  const found = await present(
+    session,
+    table,
+    known.map((i) => here[i] ?? []),
+  );
+  const needed = new Set([...found].map((n) => known[n]));
+  await talliesOf(database, context.link.id, table.id).remove(
+    transaction,
+    old.flatMap(([id], i) => (needed.has(i) ? [] : id)),
+  );
+  return true;
+}
+
+/** An id is needed while a row has it or refers to it, and while a change to such a row is on its way or set aside. */
+async function pruneIds(session: ApplySession, table: TargetTable, entries: readonly Entry<Value>[]): Promise<boolean> {
+  const { database, transaction, context, ledger, target } = session;
+  if (ledger.parked + (ledger.held ?? 0) > 0) return true;
+  let gone = entries.map(([here, there]) => ({ here, there, key: [branchId(here)] }));
+  const spare = (found: ReadonlySet<number>): void => {
+    gone = gone.filter((_, i) => !found.has(i));
+  };
+  const keys = (): Key[] => gone.map(({ key }) => key);
+
+  spare(await present(session, table, keys()));
+  const bases = await basesOf(session, table).get(transaction, keys().map(table.identify));
+  spare(new Set([...bases.keys()].filter((i) => bases[i])));
+  const referrers = target.tables.filter(({ references }) => [...references.values()].includes(table.id));
+  for (const referrer of referrers) {
+    for (const [name, root] of referrer.references) {
+      const column = referrer.column(name);
+      if (root !== table.id || !column || (referrer === table && name === table.keyNames[0])) continue;
+      const found = await collect(transaction.lookup({ table: referrer.table, columns: [], key: [column] }, keys()));
+      spare(new Set(found.map(([i]) => i)));
+    }
+  }
+  if (gone.length === 0) return true;
+  if (context.link.twoWay && (await hasUnsent(session, referrers))) return false;
+
+  await sourceIds(database, context.link.id, table.id).remove(
+    transaction,
+    gone.map(({ here }) => here),
+  );
+  await targetIds(database, context.link.id, table.id).remove(
+    transaction,
+    gone.map(({ there }) => idText(there ?? "")),
+  );
+  return true;
+}
+
+/** The base of a row that was deleted or changed a moment ago may still refer to the id. */
+async function hasUnsent(
+  { database, ledger: { branch } }: ApplySession,
+  tables: readonly TargetTable[],
+): Promise<boolean> {
+  if (branch?.inFlight || branch?.asking || branch?.withholding) return true;
+  const inspected = await database.read((snapshot) => inspectBranch(database, snapshot, tables, branch));
+  return inspected.some(({ look }) => look !== "none");
+}
