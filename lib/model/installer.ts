@@ -73,7 +73,7 @@ export interface Installer {
   /** Undoes what `plan` did to tracking and settings, and drops these tables of rowferry's own. */
   planRemoval(ownTables: readonly TableName[]): Promise<SetupStep[]>;
   /** Of these names, the one for which the triggers were made that the table has. They stay with it through a rename. */
-  triggeredAs?(projection: Projection, names: readonly TableName[]): Promise<TableName | undefined>;
+  triggeredAs(projection: Projection, names: readonly TableName[]): Promise<TableName | undefined>;
   run(step: SetupStep): Promise<void>;
   /** The tables and views that a user's query or condition reads, where reading them takes a grant. */
   grantableIn(sql: string): Promise<TableName[]>;

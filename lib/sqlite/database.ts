@@ -8,7 +8,7 @@ import { sameName, type TableName } from "../model/names.ts";
 import { NOTES, storedTime } from "../model/own-tables.ts";
 import type { Table } from "../model/schema.ts";
 import { explain } from "../sql/explain.ts";
-import { LOG } from "../sql/tracker.ts";
+import { LOG, triggeredAs } from "../sql/tracker.ts";
 import { ownTriggers, readCatalog, schemaStamp } from "./catalog.ts";
 import { readDetails } from "./details.ts";
 import { dialect } from "./dialect.ts";
@@ -112,6 +112,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
         : inSession(reading, async (session) => readDetails(session, catalog(session))),
     plan: async (needs) => ({ steps: planInstall(needs, await installed()), problems: [] }),
     planRemoval: async (ownTables) => planRemoval(ownTables, await installed()),
+    triggeredAs: async (...table) => triggeredAs((await installed()).triggers, ...table),
 
     run: ({ sql }) =>
       inSession(sql[0]?.startsWith("PRAGMA") ? [] : writing(), async (session) => {

@@ -1,4 +1,5 @@
 /** The part of `setup` that a running target does by itself: it takes a revision's safe steps, and accepts it. */
+
 import { Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
 import { type Column, identityOf, type Table } from "../../model/schema.ts";
@@ -14,6 +15,7 @@ import { type Obstacle, occupiedColumns, stepsLeft, without } from "./obstacles.
 import { type Claim, checkOverlaps } from "./overlap.ts";
 import { acceptedAt, recordAtTarget } from "./record.ts";
 import { earlierColumn } from "./relax.ts";
+import { renamesBetween } from "./renamed-tables.ts";
 import { Site } from "./site.ts";
 import { planTarget, type TargetPlan } from "./target.ts";
 import { planTargetKeys } from "./target-keys.ts";
@@ -85,6 +87,7 @@ async function openTarget({ link, database }: Context): Promise<Site> {
 
 /** A revision that `setup` made at the source may hold more than the target takes unasked. */
 function isFollowable({ link }: Context, accepted: Definition, published: Definition): boolean {
+  if (renamesBetween(accepted, published).size > 0) return false;
   // Whole rows are matched on whichever columns they have.
   const keyOf = ({ key, wholeRows }: LinkedTable): string => (wholeRows ? "" : `${namesOf(key)}`);
   const keys = new Map(linkTables(link, accepted.tables).map((table) => [table.id, keyOf(table)]));

@@ -21,7 +21,7 @@ export async function formerSelf<T extends Former>(
   formers: readonly T[],
 ): Promise<T | undefined> {
   const names = formers.map(({ name }) => name);
-  const triggered = await database.installer.triggeredAs?.(tracked.projection, names);
+  const triggered = await database.installer.triggeredAs(tracked.projection, names);
   if (triggered || tracked.method === "trigger") return formers.find(({ name }) => name === triggered);
   const [{ incarnation } = {}] = await database.read((snapshot) => snapshot.trackingStats([tracked]));
   return formers.find(
