@@ -58,6 +58,8 @@ export interface Reader {
   scan(projection: Projection, range?: Range): Chunks;
   /** Each row that matches a key, after that key's position. A key that the column could not hold matches nothing. */
   lookup(projection: Projection, keys: readonly Key[], options?: LookupOptions): Chunks<[number, Row]>;
+  /** The positions of the keys that are recorded under this name, spelt exactly so. Their rows need not exist. */
+  seenAmong(projection: Projection, scan: string, keys: readonly Key[]): Promise<number[]>;
   /** Every `step`th key of a range, in order. */
   boundaries(projection: Projection, range: KeyRange & { readonly limit: number }, step: number): Promise<Key[]>;
   /**
@@ -166,6 +168,8 @@ export interface Transaction extends Reader {
   withoutTriggers<T>(triggers: readonly { table: TableName; name: string }[], work: () => Promise<T>): Promise<T>;
 
   markSeen(projection: Projection, scan: string, keys: readonly Key[]): Promise<void>;
+  /** As `markSeen`, but records each key as it is given, whether or not a row has it. */
+  addSeen(projection: Projection, scan: string, keys: readonly Key[]): Promise<void>;
   forgetSeen(scan: string): Promise<void>;
   /** Of these keys, or of all, records under `to` instead those that are under `from`. Says whether there were any. */
   moveSeen(projection: Projection, from: string, to: string, keys?: readonly Key[]): Promise<boolean>;

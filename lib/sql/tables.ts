@@ -8,10 +8,11 @@ import { formatName, sameName } from "../model/names.ts";
 import { SEEN, TEXT } from "../model/own-tables.ts";
 import type { Column, ForeignKey, Table } from "../model/schema.ts";
 import type { Key, Row } from "../model/values.ts";
-import { type Parameters, POSITION, type Session, type Stage, staged } from "./dialect.ts";
+import { type Parameters, POSITION, type Session, type Stage } from "./dialect.ts";
 import { filterParameters } from "./filters.ts";
-import { allOf, anyRow, keyFacts, lookupQuery, orphansQuery, scanParameter, scanQueries } from "./queries.ts";
+import { keyFacts, lookupQuery, orphansQuery, scanParameter, scanQueries } from "./queries.ts";
 import { boundariesQuery, interleaved } from "./range-hashes.ts";
+import { addSeen, moveSeen, seenAmong } from "./seen.ts";
 import { WriteChecks } from "./write-checks.ts";
 import { Writes } from "./writes.ts";
 
@@ -185,20 +186,19 @@ export class Tables<S extends Session> {
     await this.session.execute(sql, { scan: { type: TEXT, value: scan } });
   }
 
-  async moveSeen(projection: Projection, from: string, to: string, keys?: readonly Key[]): Promise<boolean> {
-    if (keys?.length === 0) return false;
-    const { session } = this;
-    const { dialect } = session;
-    const stage = keys && (await session.stage(projection.key, keys, "match"));
-    const digest = dialect.digest(projection.key.map(({ type }, i) => ({ sql: dialect.cast(type, staged(i)), type })));
-    const where = allOf(["scan = @rowferry_scan", stage && `digest IN (SELECT ${digest} FROM ${stage.from})`]);
-    const [seen, parameters] = [dialect.table(SEEN.name), { ...stage?.parameters, ...scanParameter(from) }];
-    if (!(await anyRow(session, `${seen} WHERE ${where}`, parameters))) return false;
-    const renamed = { ...parameters, rowferry_to: { type: TEXT, value: to } };
-    const duplicates = `scan = @rowferry_to AND digest IN (SELECT digest FROM ${seen} WHERE ${where})`;
-    await session.execute(`DELETE FROM ${seen} WHERE ${duplicates}`, renamed);
-    await session.execute(`UPDATE ${seen} SET scan = @rowferry_to WHERE ${where}`, renamed);
-    return true;
+  async seenAmong(projection: Projection, scan: string, keys: readonly Key[]): Promise<number[]> {
+    if (keys.length === 0) return [];
+    return seenAmong(this.session, projection, scan, await this.session.stage(projection.key, keys, "match"));
+  }
+
+  async addSeen(projection: Projection, scan: string, keys: readonly Key[]): Promise<void> {
+    if (keys.length === 0) return;
+    for (const [stage] of (await this.#stage(projection.key, keys, "match", true)).parts)
+      await addSeen(this.session, projection, scan, stage);
+  }
+
+  moveSeen(projection: Projection, from: string, to: string, keys?: readonly Key[]): Promise<boolean> {
+    return moveSeen(this.session, projection, from, to, keys);
   }
 
   async orphans(foreignKey: ForeignKey, projection: Projection, limit: number): Promise<Row[]> {

@@ -11,6 +11,8 @@ export interface Position {
   readonly incarnation?: string;
   /** The latest resync of this table alone that has been taken up. */
   readonly resync?: number;
+  /** Set while the source lists every row that the target has been given: a digest of what that list was made under. */
+  readonly listed?: string;
   readonly scan?: Scan;
   /** The batch that has the latest page of its load, and about how many rows that load has. */
   readonly copied?: { readonly batch: number; readonly expected?: number };

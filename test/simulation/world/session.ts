@@ -219,6 +219,22 @@ export class Session {
     });
   }
 
+  addSeen(_projection, scan, keys) {
+    if (keys.length === 0) return undefined;
+    return this.ask("add to what was seen", () => {
+      const fresh = new Set(keys.filter((key) => !this.#isSeen(scan, key)).map(keyOf));
+      this.#data.write(
+        "seen",
+        [...fresh].map((digest) => [undefined, { scan, digest }]),
+      );
+    });
+  }
+
+  seenAmong(_projection, scan, keys) {
+    if (keys.length === 0) return [];
+    return this.ask("look up what was seen", () => [...keys.keys()].filter((i) => this.#isSeen(scan, keys[i])));
+  }
+
   forgetSeen(scan) {
     const rows = () => this.#data.rows("seen").flatMap((row) => (row.scan === scan ? [[row, undefined]] : []));
     return this.ask("forget what was seen", () => this.#data.write("seen", rows()));
