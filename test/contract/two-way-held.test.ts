@@ -135,7 +135,7 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await expectBoth("SELECT lo, hi FROM span", [[8, 10]]);
   });
 
-  test("an edit of a row that has left the branch's filter loses, in those words", async () => {
+  test("an edit of a row that has left the branch's filter still arrives", async () => {
     const { hub, north, settle, conflicts } = await offices(sites, STAFF, {
       tables: ["team", { name: "person", where: "team = @to" }],
     });
@@ -143,9 +143,8 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await north.exec("UPDATE person SET phone = '1' WHERE id = 1");
     await settle();
     expect(await north.rows("SELECT id FROM person")).toEqual([[2]]);
-    expect(await conflicts("person")).toMatchObject([
-      { kind: "conflict", detail: expect.stringContaining("left its `where`"), row: { phone: "1" } },
-    ]);
+    expect(await hub.rows("SELECT team, phone FROM person WHERE id = 1")).toEqual([[2, "1"]]);
+    expect(await conflicts("person")).toEqual([]);
   });
 });
 

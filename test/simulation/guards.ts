@@ -167,11 +167,7 @@ export const GUARDS = [
     "slices, policy=hubWins",
     drop("rows that the branch still has"),
   ),
-  guard(
-    "each page of a load grants its rows",
-    "slices, policy=hubWins",
-    replace("grants of a page", "context.journal.read(page ? undefined : parts.upserts)"),
-  ),
+  guard("a batch grants the rows that it carries", "slices, policy=hubWins", drop("grants of sent rows")),
   guard(
     "a capture that loses its race costs no grant",
     "slices, policy=hubWins, weakSpot=publish",

@@ -16,8 +16,8 @@ type PartStore = Pick<Journal<never>, "partName" | "putPart" | "removePart">;
 export class BatchWriter {
   readonly sections: Section[] = [];
   rows = 0;
-  /** Is shown every row that is added as an upsert. */
-  onUpserts?: (table: LinkedTable, rows: readonly Row[]) => void;
+  /** Is shown every row that is added. */
+  onRows?: (table: LinkedTable, stream: Stream, rows: readonly Row[]) => void;
   /** Gives an upsert as it is to be stored. */
   abridge?: (table: LinkedTable, row: Row) => Row;
   readonly #store: PartStore;
@@ -109,7 +109,7 @@ export class SectionWriter {
       first = next;
       if (full) await this.#flush(stream, open);
     }
-    if (stream === "upserts") this.#batch.onUpserts?.(this.#table, given);
+    this.#batch.onRows?.(this.#table, stream, given);
     if (["upserts", "deletes", "patches"].includes(stream)) this.#batch.rows += rows.length;
   }
 

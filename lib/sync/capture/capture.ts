@@ -1,15 +1,14 @@
 /** Numbers the next batch, has it read, and publishes it. Any number of captures may race. */
-import { HistoryLost, Refused } from "../../model/errors.ts";
-import type { Manifest } from "../protocol/batch.ts";
+import { Refused } from "../../model/errors.ts";
 import { restartRequested } from "../protocol/requests.ts";
 import { nextPage } from "../protocol/scans.ts";
 import type { State } from "../protocol/state.ts";
-import type { SourceTable } from "../schema/source-table.ts";
 import { bindSource } from "../schema/source-table.ts";
 import { bundleBacklog } from "../store/bundles.ts";
 import type { Context } from "../store/context.ts";
 import { resolveSource } from "../store/resolve.ts";
 import { BatchWriter } from "./batch-writer.ts";
+import { GivenRows } from "./given-rows.ts";
 import type { Acknowledge } from "./read-source.ts";
 import { readSource } from "./read-source.ts";
 import { Restored } from "./restore-markers.ts";
@@ -28,8 +27,7 @@ export interface Captured {
 /** What a two-way link adds to a capture at its hub. */
 export interface CaptureHooks {
   readonly acknowledge?: Acknowledge;
-  /** Runs once the batch's parts are stored, and before any target can see it. The batch may yet lose its race. */
-  beforePublish?(context: Context, tables: readonly SourceTable[], manifest: Manifest): Promise<void>;
+  readonly beforePublish?: undefined;
 }
 
 const AGAIN: Captured = { more: true };
@@ -38,7 +36,7 @@ const AGAIN: Captured = { more: true };
 export async function capture(
   context: Context,
   state: State,
-  { acknowledge = async () => undefined, beforePublish }: CaptureHooks = {},
+  { acknowledge = async () => undefined }: CaptureHooks = {},
 ): Promise<Captured> {
   const resolved = await resolveSource(context, state);
   if (!state.settled && (await catchUp(context, state, state.head?.number ?? 0))) return AGAIN;
@@ -55,7 +53,8 @@ export async function capture(
   let options = {};
   for (const [source, tables] of bySource(resolved.tables))
     options = { ...options, ...(await source.prepare?.(context, database, tables)) };
-  const request = { context, state, resolved, database, writer, next, start, acknowledge } as const;
+  const given = new GivenRows(context);
+  const request = { context, state, resolved, database, writer, given, next, start, acknowledge } as const;
   const read = await database
     .read((snapshot) => readSource(request, snapshot), options)
     .catch(async (error: unknown) => {
@@ -75,20 +74,14 @@ export async function capture(
   const { manifest, planner, tables, notes, empty } = read;
   const { loading } = manifest.batch;
   if (empty) {
+    await given.record(database, tables);
     await advance(context, state, moved(state, manifest.closing), manifest.mark);
     return { more: false, completeAt: loading ? undefined : state.head?.number, notes };
   }
 
   // guard: parts before manifest
   await writer.finish();
-  try {
-    await beforePublish?.(context, tables, manifest);
-  } catch (error) {
-    if (!(error instanceof HistoryLost)) throw error;
-    // Its own parts are gone, pruned while it stalled or lost with the storage. The source still has their rows.
-    await writer.discard();
-    return AGAIN;
-  }
+  await given.record(database, tables, manifest);
   if (!(await context.journal.publish(manifest))) {
     const winner = await context.journal.manifest(next.number);
     // A retried request can lose to its own first try.

@@ -9,7 +9,7 @@ import type { Key } from "../../model/values.ts";
 import { sizeOf } from "../../model/values.ts";
 import type { Scan } from "../protocol/position.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
-import { followersOf, hashedNames } from "../schema/linked-table.ts";
+import { hashedNames } from "../schema/linked-table.ts";
 import { numberingOf } from "../schema/numbering.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 import { digestOfAnswer, readAnswer, WHOLE_TABLE } from "../store/answers.ts";
@@ -39,16 +39,10 @@ export function canHash({ from, to }: Link, table: LinkedTable, tables: readonly
 /**
  * Whether a load may leave out the rows that the target has. A reader that follows the pages needs them to be rows, and
  * equal counters may hide an unsent change. Under `follows`, a parent that is still wrong at the target would hide rows
- * there, and a hub must record each row that it gives a branch.
+ * there.
  */
-export function maySkipEqualRows(
-  { twoWay }: Link,
-  table: LinkedTable,
-  tables: readonly LinkedTable[],
-  { followsPages }: ChangeReader,
-): boolean {
-  const isGranted = twoWay && followersOf(table, tables).length > 0;
-  return !followsPages && table.counters.length === 0 && !table.where?.parent && !isGranted;
+export function maySkipEqualRows(table: LinkedTable, { followsPages }: ChangeReader): boolean {
+  return !followsPages && table.counters.length === 0 && !table.where?.parent;
 }
 
 /** How many of a table's rows one statement should hash. It reads a few to see how large they are. */
@@ -82,7 +76,9 @@ export async function sendHashes(
  * which is always right. A load descends once more, to single rows, unless most of the table differs.
  */
 export async function descend({ context, snapshot }: Reading, table: SourceTable, scan: Scan): Promise<Scan> {
-  const { awaits, begun, grain = 1, id, purpose } = scan;
+  const { awaits, begun, id, purpose } = scan;
+  // A position comes from storage, which an agent can write to, and this number goes into SQL as text.
+  const grain = Number(scan.grain ?? 1);
   if (!begun) {
     const [beyond] = await snapshot.boundaries(table.projection, { limit: grain + 1 }, grain + 1);
     return beyond ? scan : { ...scan, grain: undefined };

@@ -65,6 +65,9 @@ async function hashSender(reading: Reading, table: SourceTable, section: Section
       ...range,
       limit: Math.min(limit, pageRows),
     });
+    // The load sends no rows for the ranges that turn out equal.
+    if (scan.purpose !== "verify")
+      await reading.given.noteSlice(reading.snapshot, table, { after: range.after, through: last ?? range.through });
     return { rows: Math.ceil(rows * weight), last };
   };
 }

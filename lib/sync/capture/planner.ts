@@ -10,6 +10,7 @@ import { awaitsAnswer, hasRested, isPaced, scansInTurn } from "../protocol/scans
 import type { State } from "../protocol/state.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 import { canHash, descend, maySkipEqualRows } from "./hashes.ts";
+import { withList } from "./listing.ts";
 import { readPage } from "./pages.ts";
 import { Positions } from "./positions.ts";
 import type { Reading } from "./reading.ts";
@@ -61,7 +62,7 @@ export class BatchPlanner {
   }
 
   /** Decides which tables are copied. Those `beyondRepair` have more differences than a repair lists. */
-  plan(start: Manifest["start"], beyondRepair: readonly string[], revision: number): void {
+  async plan(start: Manifest["start"], beyondRepair: readonly string[], revision: number): Promise<void> {
     const { positions } = this;
     const planned = this.#tables.map((table) => {
       const [opening, reader] = [positions.opening(table.id), this.#readers.get(sourceOf(table)) as ChangeReader];
@@ -71,6 +72,7 @@ export class BatchPlanner {
         : reloadOf(table, opening, reader, { resync, repair: beyondRepair.includes(table.id) });
       return { table, opening, reader, resync, reload };
     });
+    for (const plan of start ? [] : planned) plan.reload = await withList(this.#reading, plan);
     const own = new Map(planned.map(({ table, reload }) => [table.id, reload]));
     // guard: followers reload too
     for (const plan of planned) plan.reload = withAncestorsReloads(plan.table, own);
@@ -88,6 +90,7 @@ export class BatchPlanner {
         identities,
         apply: applyOf(table),
         incarnation: incarnationOf(table, reader),
+        listed: this.#reading.given.listing(table),
         resync,
       });
       if (!reload) continue;
@@ -95,7 +98,7 @@ export class BatchPlanner {
       const asked = resyncs || beyondRepair.includes(table.id) || opening?.scan?.asked || undefined;
       const adopts = (!opening || start === "load") && this.#state.get("adopted")?.revision === revision;
       const mostlyThere = reload.mostlyThere || resyncs || beyondRepair.includes(table.id) || adopts;
-      const hashes = mostlyThere && maySkipEqualRows(this.#reading.context.link, table, this.#tables, reader);
+      const hashes = mostlyThere && maySkipEqualRows(table, reader);
       positions.update(table.id, {
         following: reload.following,
         scan: { ...this.#newScan(table, reload.purpose, hashes), initial: start && true, asked },
@@ -118,7 +121,10 @@ export class BatchPlanner {
       this.#tables,
       ({ id, where }) => where !== undefined || isLoading(positions.current(id)),
     );
-    this.#reading.writer.onUpserts = (table, rows) => references.note(table, rows);
+    this.#reading.writer.onRows = (table, stream, rows) => {
+      if (stream === "upserts") references.note(table, rows);
+      this.#reading.given.note(table, stream, rows);
+    };
     const readChanges = async (afterPages: boolean): Promise<void> => {
       for (const reader of this.#readers.values()) {
         if ((reader.followsPages ?? false) === afterPages && (await reader.read(batch))) this.hasBacklog = true;

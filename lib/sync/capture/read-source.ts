@@ -15,6 +15,7 @@ import { sourceNaming } from "../schema/triggers.ts";
 import type { Context } from "../store/context.ts";
 import type { BatchWriter } from "./batch-writer.ts";
 import { countersOf } from "./counters.ts";
+import type { GivenRows } from "./given-rows.ts";
 import { BatchPlanner } from "./planner.ts";
 import type { Positions } from "./positions.ts";
 import type { Reading } from "./reading.ts";
@@ -36,6 +37,7 @@ export interface ReadRequest {
   readonly resolved: Resolved;
   readonly database: Database;
   readonly writer: BatchWriter;
+  readonly given: GivenRows;
   readonly next: Pick<Batch, "number" | "id">;
   readonly start: Manifest["start"];
   readonly acknowledge: Acknowledge;
@@ -52,10 +54,10 @@ export interface SourceRead {
 
 /** Undefined when what it started from turns out to be stale. */
 export async function readSource(request: ReadRequest, snapshot: Snapshot): Promise<SourceRead | undefined> {
-  const { context, state, resolved, database, writer, next, start } = request;
+  const { context, state, resolved, database, writer, given, next, start } = request;
   const { link } = context;
   const capturedAt = context.now();
-  const reading = { context, snapshot, writer };
+  const reading = { context, snapshot, writer, given };
   const source = bindSource(link, resolved.tables, await snapshot.catalog([]));
   if (source.drift && source.drift !== context.cache.examined?.drift) throw new Drifted(source.drift);
   const planner = await BatchPlanner.open(reading, next.id, state, source.tables);
@@ -71,7 +73,7 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   if (restored && !new Restored(state).acceptedIn(state)) throw new Restored(state);
 
   const repair = await owedRepair(context, state, start);
-  planner.plan(start, beyondRepair(context, repair), resolved.definition.revision);
+  await planner.plan(start, beyondRepair(context, repair), resolved.definition.revision);
   const verification = planVerification(planner, state, start);
   const copies = positions.loading;
 

@@ -5,20 +5,23 @@ import { identifier } from "../schema/linked-table.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import type { BatchWriter, SectionWriter } from "./batch-writer.ts";
+import type { GivenRows } from "./given-rows.ts";
 
 /** One snapshot on its way into one batch. */
 export interface Reading {
   readonly context: Context;
   readonly snapshot: Snapshot;
   readonly writer: BatchWriter;
+  readonly given: GivenRows;
 }
 
-/** Sends what the source has now for these keys: the row, or a delete. */
+/** Sends what the source has now for these keys: the row, or a delete. Keys that the target `named` are no secret from it. */
 export async function sendKeys(
   reading: Reading,
   table: SourceTable,
   section: SectionWriter,
   keys: readonly Key[],
+  origin: "named" | "logged" = "named",
 ): Promise<void> {
   const identify = identifier(reading.context.link, table);
   const distinct = [...new Map(keys.map((key) => [identify(key), key])).values()];
@@ -30,9 +33,7 @@ export async function sendKeys(
       chunk.map(([, row]) => row),
     );
   }
-  if (table.takesDeletes)
-    await section.add(
-      "deletes",
-      distinct.filter((_, position) => !found.has(position)),
-    );
+  if (!table.takesDeletes) return;
+  const gone = distinct.filter((_, position) => !found.has(position));
+  await section.add("deletes", origin === "named" ? gone : await reading.given.among(reading.snapshot, table, gone));
 }

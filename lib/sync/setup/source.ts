@@ -7,11 +7,11 @@ import { findColumn, mentions, type Table } from "../../model/schema.ts";
 import { keepsOwnCounter } from "../apply/counters.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName } from "../replica/readers.ts";
+import { hasGrants } from "../schema/granted.ts";
 import { type LinkedTable, linkTables, ownFilter } from "../schema/linked-table.ts";
 import { isWildcard } from "../schema/rules.ts";
 import { bindSource, installsInSource, isTracked, trackedOf } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
-import { hasGrants } from "../twoway/grants.ts";
 import { counterProblems } from "./counters.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import { followsProblems, unindexedReferences } from "./follows.ts";
@@ -62,8 +62,9 @@ export async function planSource(context: Context, site: Site, findings: Finding
   noteUndated(link, tables, findings);
   noteUnsliced(link, tables, findings);
   findings.notes.push(...unindexedReferences(site, tables).filter((note) => !findings.notes.includes(note)));
+  if (tables.some((table) => hasGrants(link, table))) site.needsOwn(NOTES, SEEN);
   if (link.twoWay) {
-    site.needsOwn(LEDGER, KEPT, ...(tables.some((table) => hasGrants(table, tables)) ? [SEEN] : []));
+    site.needsOwn(LEDGER, KEPT);
     site.access.writes.push(...tables.map(({ source }) => source.name));
     for (const table of source.tables) {
       await checkIdSource(link, site, table, table.projection.table, findings);

@@ -6,9 +6,11 @@ import type { Definition } from "../protocol/definition.ts";
 import { checkOptions, LOST_REVISION, NOT_SET_UP } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import type { State } from "../protocol/state.ts";
+import { makeRoomForGrants } from "../replica/grants.ts";
 import type { Ledger } from "../replica/ledger.ts";
 import { readLedger } from "../replica/ledger.ts";
 import { hasTable } from "../replica/own-tables.ts";
+import { hasGrants } from "../schema/granted.ts";
 import type { Resolved } from "../schema/linked-table.ts";
 import { linkTables } from "../schema/linked-table.ts";
 import type { Context } from "./context.ts";
@@ -34,7 +36,10 @@ export async function resolveSource(context: Context, state: State): Promise<Res
     await publishDefinition(context.blobs, context.store, definition);
   }
   checkOptions(context.link, definition);
-  context.cache.source = { definition, tables: linkTables(context.link, definition.tables) };
+  const tables = linkTables(context.link, definition.tables);
+  if (tables.some((table) => hasGrants(context.link, table)))
+    await makeRoomForGrants(await context.database(context.link.from.name));
+  context.cache.source = { definition, tables };
   return context.cache.source;
 }
 

@@ -155,6 +155,9 @@ export class TableMerge {
         },
         references,
       );
+      // The hub's row may only have left the slice, so the branch's own delete must still be sent.
+      // guard: delete of a departed row
+      if (!hub && base && !local && table.linked.hubFilter) verdict = { withheld: true };
       // While an edit may bring a deleted row back, the branch keeps what the hub's delete did to its descendants.
       if (followerOf(session, table, key)) verdict = { withheld: true };
       else if (base && local && !hub && verdict.withheld) this.#kin?.stays(table, local, "revived");

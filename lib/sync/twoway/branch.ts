@@ -20,7 +20,6 @@ import { sameIds } from "./adopt.ts";
 import { showHeld, takeAnswer } from "./answers.ts";
 import { branchTables } from "./bases.ts";
 import { TableMerge } from "./branch-table.ts";
-import { hasGrants } from "./grants.ts";
 import { Kin } from "./kin.ts";
 import { noteRecounted, offerTallies, takeTallies } from "./recount.ts";
 import { Spool } from "./spool.ts";
@@ -73,9 +72,7 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   await numberReferenced(session, sections);
   const works = [...merges.values()].map((merge) => merge.work());
   await writeAll(session, works);
-  const linked = session.target.tables.map((table) => table.linked);
-  if (works.some(({ table, deletes }) => deletes && hasGrants(table.linked, linked)))
-    branchOf(session.ledger).dropped = true;
+  if (works.some(({ table, deletes }) => deletes && table.linked.hubFilter)) branchOf(session.ledger).dropped = true;
   await resumeForeignKeys(session);
   // These are parked to be seen. What tries them again is the hub's answer to the withheld keys.
   await parkSetAside(session);

@@ -19,6 +19,19 @@ async function found(
   return new Set((await collect(session.transaction.lookup(projection, values))).map(([i]) => i));
 }
 
+/** By the position of the values that find a row, whether it has a base. It is then the link's, even if it is being handed on. */
+async function withBases(
+  session: ApplySession,
+  table: TargetTable,
+  by: readonly Column[],
+  values: readonly Key[],
+): Promise<Map<number, boolean>> {
+  const rows = await collect(session.transaction.lookup({ ...table.keyProjection, key: by }, values));
+  const names = rows.map(([, key]) => table.identify(key));
+  const bases = await basesOf(session, table).get(session.transaction, names);
+  return new Map(rows.map(([position], i) => [position, Boolean(bases[i]?.values)]));
+}
+
 /** Of these keys in the branch's ids, those whose rows the link does not claim. */
 export async function outsideFilter(
   session: ApplySession,
@@ -45,21 +58,16 @@ async function withForeignParents(
   const parent = follows && hubFilter?.parent && target.byId.get(follows.parent.id);
   if (!parent) return new Set();
   const references = await collect(transaction.lookup(table.project(follows.columns).projection, keys));
-  const byReference = { ...parent.keyProjection, key: parent.project(follows.parentColumns).projection.columns };
   const named = references.filter(([, values]) => !values.includes(null));
-  const parents = await collect(
-    transaction.lookup(
-      byReference,
-      named.map(([, values]) => values),
-    ),
-  );
-  const bases = await basesOf(session, parent).get(
-    transaction,
-    parents.map(([, key]) => parent.identify(key)),
+  const parents = await withBases(
+    session,
+    parent,
+    parent.project(follows.parentColumns).projection.columns,
+    named.map(([, values]) => values),
   );
   return new Set([
     ...references.filter(([, values]) => values.includes(null)).map(([position]) => position),
-    ...parents.flatMap(([i], n) => (bases[n]?.values ? [] : (named[i]?.[0] ?? []))),
+    ...named.flatMap(([position], i) => (parents.get(i) === false ? position : [])),
   ]);
 }
 
@@ -83,12 +91,16 @@ export async function orphansAmong(session: ApplySession, table: TargetTable, ro
     if (!parent || by.length < columns.length) continue;
     const positions = columns.map((column) => names.indexOf(column));
     const referring = rows.filter((row) => !pick(row, positions).includes(null));
-    const present = await found(
+    const values = referring.map((row) => pick(row, positions));
+    const present = await found(session, parent, by, values);
+    const others = parent.linked.hubFilter ? [...values.keys()].filter((i) => !present.has(i)) : [];
+    const handedOn = await withBases(
       session,
       parent,
       by,
-      referring.map((row) => pick(row, positions)),
+      others.map((i) => values[i] ?? []),
     );
+    for (const [n, i] of others.entries()) if (handedOn.get(n)) present.add(i);
     for (const [i, row] of referring.entries()) if (!present.has(i)) orphans.add(row);
   }
   return orphans;

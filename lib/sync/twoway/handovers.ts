@@ -35,12 +35,22 @@ export class Handovers {
     if (this.#table.where && !stays) this.#moving.add(this.#table.identify(key));
   }
 
+  /** Takes note of new keys under which the branch's own rows are to be inserted. */
+  expectMoved(keys: readonly Key[]): void {
+    for (const key of keys) this.#moving.add(this.#table.identify(key));
+  }
+
   /** Throws unless each of these written rows, given by its key as sent, is where the branch may put it. */
   async confirm(sent: readonly Key[], areNew: boolean): Promise<void> {
+    const isMoving = (key: Key): boolean => this.#moving.has(this.#table.identify(key));
+    await this.#confirm(sent.filter(isMoving), areNew, true);
+    // A new row is written through the filter, which lets it in under a key that the branch once had.
+    await this.#confirm(areNew ? sent.filter((key) => !isMoving(key)) : [], true, false);
+  }
+
+  async #confirm(moved: readonly Key[], areNew: boolean, mayLeave: boolean): Promise<void> {
     const table = this.#table;
     const { where } = table;
-    // A new row is written through the filter, which lets it in under a key that the branch once had.
-    const moved = areNew ? (where?.orSeen ? sent : []) : sent.filter((key) => this.#moving.has(table.identify(key)));
     if (!where || moved.length === 0) return;
     const keys = await this.#session.ids.targetKeys(table, moved);
 
@@ -51,10 +61,10 @@ export class Handovers {
       throw outside(`The row's parent in ${table.linked.follows?.parent.id} is not the branch's.`);
 
     let unclaimed = await this.#failing(keys, { sql: where.sql, parameters: where.parameters });
-    for (const filter of areNew || unclaimed.length === 0 ? [] : this.#otherSlices())
+    for (const filter of mayLeave && unclaimed.length > 0 ? this.#otherSlices() : [])
       unclaimed = await this.#failing(unclaimed, filter);
     if (unclaimed.length > 0)
-      throw outside(`The row is outside the link's \`where\`${areNew ? "" : ", and no other branch's takes it"}.`);
+      throw outside(`The row is outside the link's \`where\`${mayLeave ? ", and no other branch's takes it" : ""}.`);
   }
 
   async #failing(keys: readonly Key[], where: Filter): Promise<Key[]> {

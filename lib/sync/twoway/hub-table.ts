@@ -1,20 +1,21 @@
 /** Merges a branch's edits of one table into the hub's rows, and records whatever loses. */
 import { collect } from "../../model/chunks.ts";
 import { findColumn } from "../../model/schema.ts";
-import { type Key, pick, type Row } from "../../model/values.ts";
+import type { Key, Row } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Work } from "../apply/work.ts";
 import type { UpBatch } from "../protocol/batch.ts";
+import type { Grants } from "../replica/grants.ts";
 import { compositeReferences, namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Answer } from "./acknowledge.ts";
 import { comparer, speltAlike } from "./bases.ts";
 import type { EditsPart } from "./edits.ts";
-import type { Grants } from "./grants.ts";
+import { Halves } from "./halves.ts";
 import { Handovers } from "./handovers.ts";
 import { HubCounters } from "./hub-counters.ts";
 import type { HubFamilies } from "./hub-families.ts";
-import { KeyPairs } from "./key-pairs.ts";
+import { HubInserts } from "./hub-inserts.ts";
 import { digestsIn, knownName } from "./large-values.ts";
 import { type Loser, Losers, loserOf } from "./losers.ts";
 import { decideAtHub, type HubRules } from "./merge.ts";
@@ -28,22 +29,23 @@ const KEY_OUTSIDE = "At the hub, a row outside the link's `where` has this key."
 const LEFT = "The branch changed a row that had left its `where` at the hub";
 const TWIN = "The hub treats this key as equal to another row's";
 
+/** `keys` are those of all edits, and `owned` those whose rows the branch may write. */
+type Streamed = "upserts" | "deletes" | "keys" | "owned" | "held" | "spellings";
+
 export class HubMerge {
   readonly rejections: Rejection[] = [];
   readonly uniqueMoves: UniqueMoves;
   readonly #session: ApplySession;
   readonly #table: TargetTable;
-  readonly #spool: Spool;
   readonly #columns: readonly string[];
   readonly #rules: HubRules;
-  readonly #keyChanges: KeyPairs;
+  readonly #halves: Halves;
   readonly #losers: Losers;
   readonly #counters: HubCounters;
   readonly #handovers: Handovers;
   readonly #families: HubFamilies;
-  readonly #streams: Record<"upserts" | "deletes" | "keys" | "held" | "spellings" | "origins", Spooled>;
-  /** New rows, by the columns that they fill and the way that they are written. */
-  readonly #inserts = new Map<string, { readonly work: Work; readonly rows: Spooled }>();
+  readonly #streams: Record<Streamed | "origins", Spooled>;
+  readonly #inserts: HubInserts;
   /** A key as it was sent, then the digest of a large value that the branch has in that row. */
   readonly #known: Spooled;
   readonly #twins: Proposal[] = [];
@@ -53,7 +55,7 @@ export class HubMerge {
     this.#families = families;
     this.#session = session;
     this.#table = table;
-    this.#spool = spool;
+    this.#inserts = new HubInserts(table, spool);
     this.#columns = namesOf(table.linked.columns);
     const policy = session.context.link.twoWay ?? "hubWins";
     const clock = typeof policy === "object" ? findColumn(table.linked, policy.newest) : undefined;
@@ -63,7 +65,7 @@ export class HubMerge {
       clock: clock ? this.#columns.indexOf(clock.name) : -1,
       references: compositeReferences(table.linked),
     };
-    this.#keyChanges = new KeyPairs(table);
+    this.#halves = new Halves(session, table);
     this.uniqueMoves = new UniqueMoves(session, table);
     this.#known = spool.rows();
     this.#losers = new Losers(session, table, spool);
@@ -73,6 +75,7 @@ export class HubMerge {
       upserts: spool.rows(),
       deletes: spool.rows(),
       keys: spool.rows(),
+      owned: spool.rows(),
       held: spool.rows(),
       spellings: spool.rows(),
       origins: spool.rows(),
@@ -82,14 +85,14 @@ export class HubMerge {
   async take(part: EditsPart): Promise<void> {
     const table = this.#table;
     this.#uniques = part.uniques ?? this.#uniques;
-    this.#keyChanges.expect(part.rekeyed ?? []);
+    this.#halves.expect(part);
     // A foreign key that only the branch has is as good a guide to ids as the hub's.
     for (const [column, root] of part.references ?? []) {
       const known = this.#columns.includes(column) && this.#session.target.byId.get(root)?.linked.ownIds;
       if (known && !table.references.has(column)) table.references.set(column, root);
     }
     await this.#streams.origins.add(part.origins ?? []);
-    const isMoved = ({ key }: Proposal): boolean => this.#keyChanges.partnerOf(key) !== undefined;
+    const isMoved = ({ key }: Proposal): boolean => this.#halves.partnerOf(key) !== undefined;
     for await (const given of proposalsOf(this.#session, table, part)) {
       const { proposals, losers, held } = await this.#families.sift(table, given);
       await this.#losers.add(losers);
@@ -100,21 +103,16 @@ export class HubMerge {
 
   async #decide(proposals: readonly Proposal[]): Promise<void> {
     const [session, table] = [this.#session, this.#table];
-    const out: Record<"upserts" | "deletes" | "keys" | "held" | "spellings", Row[]> = {
-      upserts: [],
-      deletes: [],
-      keys: [],
-      held: [],
-      spellings: [],
-    };
-    const inserts = new Map<Spooled, Row[]>();
+    const out: Record<Streamed, Row[]> = { upserts: [], deletes: [], keys: [], owned: [], held: [], spellings: [] };
     const losers: Loser[] = [];
     const taken: Proposal[] = [];
     for (const proposal of proposals) {
       const { edit, key, base, row, hub, hidden } = proposal;
       out.keys.push(edit.key);
       if (!speltAlike(key, edit.key)) out.keys.push(key);
+      if (!hidden && !edit.outside) out.owned.push(key);
       if (edit.outside || (hidden && row && !base)) {
+        this.#halves.decided(proposal, "held");
         out.held.push([...edit.key, edit.outside ? OUTSIDE : KEY_OUTSIDE]);
         continue;
       }
@@ -123,13 +121,15 @@ export class HubMerge {
         continue;
       }
       if (hidden) {
+        this.#halves.decided(proposal, "lost");
         const changed = base && !speltAlike(base, row);
         if (changed) losers.push(loserOf(this.#session, LEFT, "branch", proposal));
         continue;
       }
 
       const { write, conflict } = decideAtHub(this.#rules, hub, base, row, proposal.counters);
-      const partner = this.#keyChanges.partnerOf(key);
+      this.#halves.decided(proposal, conflict?.loser === "branch" ? "lost" : "stands");
+      const partner = this.#halves.partnerOf(key);
       const own = write === undefined ? undefined : session.refusals.of(table, key);
       // Half of a change of key would lose the row, or double it.
       const refusal = own ?? (write !== undefined && partner ? session.refusals.of(table, partner) : undefined);
@@ -152,22 +152,16 @@ export class HubMerge {
         const winner = write === undefined ? hub : (write ?? undefined);
         losers.push({ ...loserOf(this.#session, what, conflict.loser, proposal), winner, columns });
       }
-      if (write === null || (write && !hub)) this.#keyChanges.decided(key, write ? "insert" : "delete");
+      if (write === null || (write && !hub)) this.#halves.logged.decided(key, write ? "insert" : "delete");
       if (hub && write !== undefined) this.uniqueMoves.add(key, hub, write);
       if (write || (row && hub)) taken.push(proposal);
       if (write && hub) this.#handovers.expect(key, hub, write);
       if (write === null) out.deletes.push(key);
       else if (write && hub) out.upserts.push(this.#counters.withReading(write, hub));
-      else if (write) {
-        const { rows, positions } = this.#insertsLike(write, proposal);
-        inserts
-          .set(rows, inserts.get(rows) ?? [])
-          .get(rows)
-          ?.push(pick(write, positions));
-      }
+      else if (write) this.#inserts.add(write, proposal, partner !== undefined);
     }
-    for (const [name, rows] of Object.entries(out)) await this.#streams[name as keyof typeof out].add(rows);
-    for (const [stream, rows] of inserts) await stream.add(rows);
+    for (const [name, rows] of Object.entries(out)) await this.#streams[name as Streamed].add(rows);
+    await this.#inserts.flush();
     await this.#losers.add(losers);
     await this.#known.add(
       proposals.flatMap(({ edit }) => digestsIn(edit.row ?? []).map((digest) => [...edit.key, digest])),
@@ -175,25 +169,14 @@ export class HubMerge {
     await this.#counters.count(taken);
   }
 
-  /** A new row takes the hub's default for a column that the branch lacks, and for a NULL where none is allowed. */
-  #insertsLike(row: Row, { key, base, isNew, unsent }: Proposal): { rows: Spooled; positions: number[] } {
+  /** Once every part is taken. A row may leave the slice by a change of key, so its new key is let through the filter. */
+  async settleKeyChanges(grants?: Grants): Promise<void> {
     const table = this.#table;
-    const positions = [...row.keys()].filter((i) => {
-      if (unsent.includes(i)) return false;
-      const column = row[i] === null ? table.column(this.#columns[i] ?? "") : undefined;
-      return !column?.hasDefault || column.nullable || table.keyNames.includes(this.#columns[i] ?? "");
-    });
-    // The hub's collation may hold two new keys equal, and the second must not overwrite the first.
-    const mustBeNew = table.hasSpellings && !base && !this.#keyChanges.partnerOf(key);
-    const name = `${positions} ${isNew} ${mustBeNew}`;
-    let group = this.#inserts.get(name);
-    if (!group) {
-      const rows = this.#spool.rows();
-      const columns = positions.map((i) => this.#columns[i] ?? "");
-      group = { rows, work: { table, columns, upserts: rows.read, numbered: !isNew, mustBeNew } };
-      this.#inserts.set(name, group);
-    }
-    return { rows: group.rows, positions };
+    const { moved, losers } = this.#halves.settle();
+    await this.#losers.add(losers);
+    this.#handovers.expectMoved(moved);
+    if (table.where)
+      await grants?.give(table.id, table.keyProjection, await this.#session.ids.targetKeys(table, moved));
   }
 
   works(): Work[] {
@@ -204,11 +187,11 @@ export class HubMerge {
       numbered: true,
       upserts: upserts.ifAny && (() => this.#counters.upToDate(upserts.read())),
       deletes: deletes.ifAny,
-      rekeyed: this.#keyChanges.confirmed(),
+      rekeyed: this.#halves.logged.confirmed(),
       // Each of these rows was read through the filter, under a lock.
       unfiltered: true,
     };
-    const works = [...[...this.#inserts.values()].map(({ work }) => work), changes];
+    const works = [...this.#inserts.works(), changes];
     return works.map((work) => ({
       ...work,
       check: (rows) => refuseProvisional(this.#session, work.table, work.columns, rows),
@@ -255,13 +238,11 @@ export class HubMerge {
         table,
         rows.map((row) => row.slice(from, from + width)),
       );
-    for await (const sent of streams.keys.read()) {
-      const keys = await inHubIds(sent);
-      await answer.add(table, undefined, keys);
-      // A row that the branch has just entered may leave its slice before any capture has seen it there.
-      // guard: rows that the branch still has
-      if (table.where?.orSeen) await grants?.give(table.id, table.keyProjection, keys);
-    }
+    for await (const sent of streams.keys.read()) await answer.add(table, undefined, await inHubIds(sent));
+    // A row that the branch has just entered may leave its slice before any capture has seen it there.
+    // guard: rows that the branch still has
+    for await (const sent of table.where ? streams.owned.read() : [])
+      await grants?.givePresent(table.id, table.keyProjection, await inHubIds(sent));
     for await (const rows of this.#known.read()) {
       const keys = await inHubIds(rows);
       await answer.omit(rows.map((row, i) => knownName(table.id, table.identify(keys[i] ?? []), String(row[width]))));

@@ -9,6 +9,7 @@ import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { comparer, isBackfilled, speltAlike } from "./bases.ts";
 import type { Edit, EditsPart } from "./edits.ts";
+import { sliceOf } from "./grants.ts";
 import { expandedEdit } from "./large-values.ts";
 import type { Counter } from "./sums.ts";
 
@@ -55,7 +56,8 @@ export async function* proposalsOf(
     );
   const recognises = session.target.tables.some(({ linked }) => linked.matchOn);
 
-  for await (const found of presentRows(session, table, keys, { lock: true })) {
+  for await (const reached of presentRows(session, table, keys, { lock: true })) {
+    const found = await withoutStrangers(session, table, keys, reached);
     const some = found.map(([position]) => edits[position] as Edit);
     const translated = recognises
       ? await session.ids.toTarget(
@@ -112,6 +114,25 @@ function rounder({ database, context }: ApplySession, table: TargetTable, names:
   if (context.link.to.engine.enforcesTypes) return (row) => row;
   const types = names.map((name) => table.column(name)?.type);
   return (row) => row.map((value, i) => (types[i] ? database.types.rounded(types[i], value) : value));
+}
+
+/** Hides the rows that others have added to a family since it left the branch, which was never given them. */
+async function withoutStrangers(
+  { ids, transaction }: ApplySession,
+  table: TargetTable,
+  keys: readonly Key[],
+  found: readonly [number, Row | undefined][],
+): Promise<readonly [number, Row | undefined][]> {
+  if (!table.where?.parent) return found;
+  const present = found.flatMap(([position, row]) => (row ? position : []));
+  const here = await ids.targetKeys(
+    table,
+    present.map((position) => keys[position] ?? []),
+  );
+  const where = { ...sliceOf(table.where), orSeen: table.where.orSeen };
+  const own = await collect(transaction.lookup({ ...table.keyProjection, columns: [], where }, here));
+  const positions = new Set(own.map(([i]) => present[i]));
+  return found.map(([position, row]) => [position, positions.has(position) ? row : undefined]);
 }
 
 async function hiddenAmong(

@@ -15,6 +15,7 @@ import { isProvisional } from "../protocol/ids.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { speltAlike } from "./bases.ts";
+import { LOST_HALF } from "./halves.ts";
 import { followerOf } from "./kin.ts";
 import type { Proposal } from "./proposals.ts";
 
@@ -118,6 +119,7 @@ class Inquiry {
 
   async obstaclesTo(rejection: Rejection): Promise<Obstacle[]> {
     const { table, refusal, partner } = rejection;
+    if (refusal === LOST_HALF) return ["change"];
     if (refusal.problem.code === "row-outside-filter" && !partner && rejection.proposal.hub) return [];
     if (partner) return [this.#rejected(table, table.keyNames, partner) ?? "rule"];
     const row = this.#rows.get(rejection);

@@ -1,5 +1,6 @@
 /** The seam between a capture and the ways of finding what has changed. `P` is the method's own type of position. */
-import type { Database } from "../../../model/database.ts";
+import type { Chunks, Database } from "../../../model/database.ts";
+import type { Key } from "../../../model/values.ts";
 import type { Manifest } from "../../protocol/batch.ts";
 import type { Position, ScanPurpose } from "../../protocol/position.ts";
 import type { LinkedTable } from "../../schema/linked-table.ts";
@@ -40,6 +41,8 @@ export interface ChangeReader {
   incarnationOf?(table: SourceTable): string;
   /** Why the changes since the table's position cannot carry it to the present, if they cannot. */
   gapIn(table: SourceTable): Reload | undefined;
+  /** The keys that it would send as deletes, if it can tell beforehand. */
+  departures?(table: SourceTable): Chunks<Key>;
   /** Sends the changes of the tables that are `following`, and moves the positions. Says whether it left some for later. */
   read(batch: { readonly start: Manifest["start"]; readonly following: readonly SourceTable[] }): Promise<boolean>;
 }

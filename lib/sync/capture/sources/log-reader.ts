@@ -3,6 +3,7 @@ import { collect } from "../../../model/chunks.ts";
 import type { LogEntry, UserLog } from "../../../model/database.ts";
 import { sizeOf } from "../../../model/values.ts";
 import { AdaptivePageSize } from "../../protocol/page-size.ts";
+import { hasGrants } from "../../schema/granted.ts";
 import type { SourceTable } from "../../schema/source-table.ts";
 import type { Reading } from "../reading.ts";
 import { mayCut } from "./log-cut.ts";
@@ -36,6 +37,7 @@ export async function readLog(
   const cursor = new LogCursor(position, context.now());
   const byTable = new Map(tables.map((table) => [table, new FoldedRows(reading, table)]));
   const [anyTable] = byTable.values();
+  const isSliced = tables.some((table) => hasGrants(context.link, table));
   const replays = log.fields.includes("value");
   let [bytes, rows, more, uncut] = [0, 0, false, false];
   let previous: LogEntry | undefined;
@@ -65,7 +67,9 @@ export async function readLog(
       const meaning = interpret(entry);
       if (!meaning) continue;
       if (!("table" in meaning)) {
-        if (sending.size > 0) await anyTable?.section.add("rejects", [meaning]);
+        // An entry that is not understood may be of a row outside the slice, so only its cause leaves.
+        const [name, , cause] = meaning;
+        if (sending.size > 0) await anyTable?.section.add("rejects", [isSliced ? [name, "", cause, "{}"] : meaning]);
         continue;
       }
       const folded = byTable.get(meaning.table) as FoldedRows;

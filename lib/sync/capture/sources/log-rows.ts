@@ -64,7 +64,7 @@ export class FoldedRows {
     const rows = [...this.#rows.values()];
     const keys = rows.filter(({ values }) => values.size === 0).map(({ key }) => key);
     for (const some of slices(keys, this.#reading.context.limits.partRows))
-      await sendKeys(this.#reading, this.#table, this.section, some);
+      await sendKeys(this.#reading, this.#table, this.section, some, "logged");
     for (const row of rows) if (row.values.size > 0) await this.section.add("patches", [await this.#patchOf(row)]);
     for (const id of this.#rows.keys()) this.#sent.add(id);
     this.#rows.clear();

@@ -8,6 +8,7 @@ import { type Key, keyText, type Row } from "../../../model/values.ts";
 import type { HistoryRow } from "../../protocol/batch.ts";
 import { digest } from "../../protocol/digest.ts";
 import type { TrackingPosition } from "../../protocol/position.ts";
+import { hasGrants } from "../../schema/granted.ts";
 import type { LinkedTable } from "../../schema/linked-table.ts";
 import { type SourceTable, trackedOf } from "../../schema/source-table.ts";
 import { badKey, keyChecker } from "../keys.ts";
@@ -33,6 +34,10 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
     const isBehind = checked.some(
       ({ opening, stats }) => stats.incarnation !== undefined && (opening.version ?? 0) > stats.version,
     );
+    const changed = new Set(tables.filter((table) => found.get(table)?.stats.changed).map(({ id }) => id));
+    const mayHaveChanged = ({ id, follows, where }: LinkedTable): boolean =>
+      changed.has(id) || (follows !== undefined && where?.parent !== undefined && mayHaveChanged(follows.parent));
+    const since = ({ id }: LinkedTable): number | undefined => positions.opening(id)?.version;
     return {
       rewound: isBehind ? "perhaps" : undefined,
       expired: checked.some(({ opening, stats }) => opening.following && hasExpired(opening, stats)),
@@ -50,12 +55,13 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
           following: true,
         };
       },
+      async *departures(table) {
+        if (!mayHaveChanged(table)) return;
+        for await (const changes of reading.snapshot.changes(withAncestors(table, tables, since)))
+          yield changes.flatMap(([key, row]) => (row ? [] : [key]));
+      },
       async read({ following }) {
         const followed = new Set(following);
-        const changed = new Set(tables.filter((table) => found.get(table)?.stats.changed).map(({ id }) => id));
-        const mayHaveChanged = ({ id, follows, where }: LinkedTable): boolean =>
-          changed.has(id) || (follows !== undefined && where?.parent !== undefined && mayHaveChanged(follows.parent));
-        const since = ({ id }: LinkedTable): number | undefined => positions.opening(id)?.version;
         for (const [table, { opening, stats }] of found) {
           if (followed.has(table) && mayHaveChanged(table))
             await readChanges(reading, table, withAncestors(table, tables, since));
@@ -129,7 +135,7 @@ export function hasExpired({ version = 0 }: TrackingPosition, stats: TrackingSta
 }
 
 async function readChanges(
-  { context, snapshot, writer }: Reading,
+  { context, snapshot, writer, given }: Reading,
   table: SourceTable,
   tracked: Tracked,
 ): Promise<void> {
@@ -137,7 +143,14 @@ async function readChanges(
   const check = keyChecker(context.link, table);
   const mirrored = table.takesDeletes;
   const nullKeys: Key[] = [];
+  // The list of given rows cannot be read while the changes are streaming.
+  const unchecked: Key[][] = [];
+  const isListed = hasGrants(context.link, table);
   let deletes = false;
+  const sendDeletes = async (keys: readonly Key[]): Promise<void> => {
+    await section.add("deletes", keys);
+    deletes ||= keys.length > 0;
+  };
   for await (const changes of snapshot.changes(tracked)) {
     const rows: Row[] = [];
     const gone: Key[] = [];
@@ -147,18 +160,28 @@ async function readChanges(
     }
     check(rows);
     await section.add("upserts", rows);
-    if (mirrored) await section.add("deletes", gone);
-    deletes ||= mirrored && gone.length > 0;
+    if (isListed) unchecked.push(gone);
+    else if (mirrored) await sendDeletes(gone);
   }
+  for (const keys of unchecked) await sendDeletes(await given.among(snapshot, table, keys));
   // No join finds a row by a NULL key, so such a row would be passed over in silence.
   const [[, nameless] = []] = await collect(
     snapshot.lookup({ ...table.projection, columns: table.projection.key }, nullKeys),
   );
   if (nameless) throw badKey(table, nameless);
 
-  if (mirrored) for await (const keys of snapshot.respelled(tracked)) await section.add("respelled", keys);
+  if (mirrored)
+    await section.add("respelled", await given.among(snapshot, table, await collect(snapshot.respelled(tracked))));
   if (deletes) {
-    const pairs = await snapshot.rekeyed(tracked);
+    const all = await snapshot.rekeyed(tracked);
+    const known = new Set(
+      await given.among(
+        snapshot,
+        table,
+        all.map(([from]) => from),
+      ),
+    );
+    const pairs = all.filter(([from]) => known.has(from));
     const inView = await collect(
       snapshot.lookup(
         { ...table.projection, columns: [] },

@@ -1,0 +1,133 @@
+/** Keeps the list of given rows up to date with a batch, and keeps all other rows' keys out of that batch. */
+import { slices } from "../../model/chunks.ts";
+import type { Database, KeyRange, Projection, Reader } from "../../model/database.ts";
+import { type Key, pick, type Row } from "../../model/values.ts";
+import type { Manifest, Stream } from "../protocol/batch.ts";
+import { digest } from "../protocol/digest.ts";
+import { Grants, grantedAmong } from "../replica/grants.ts";
+import { scanInPages } from "../replica/paging.ts";
+import { hasGrants } from "../schema/granted.ts";
+import { keyPositions, type LinkedTable } from "../schema/linked-table.ts";
+import type { SourceTable } from "../schema/source-table.ts";
+import type { Context } from "../store/context.ts";
+
+/** Some keys of one table. They are kept as JSON, which costs the garbage collector nothing. */
+interface Noted {
+  readonly table: string;
+  readonly count: number;
+  readonly json: string;
+}
+
+/** A transaction closes at this many parts' worth of keys, so that it never keeps the application waiting long. */
+const PARTS_IN_TRANSACTION = 5;
+
+const keysOf = ({ projection }: SourceTable): Projection => ({ ...projection, columns: projection.key });
+
+export class GivenRows {
+  readonly #context: Context;
+  readonly #given: Noted[] = [];
+  readonly #departed: Noted[] = [];
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** What a position holds once the table's list is complete. A list made under another filter or key is not. */
+  listing(table: SourceTable): string | undefined {
+    const types = table.projection.key.map(({ type }) => [type.native, type.scale, type.collation]);
+    return hasGrants(this.#context.link, table) ? digest(table.where, types) : undefined;
+  }
+
+  /** Is shown every row that the batch carries. */
+  note(table: LinkedTable, stream: Stream, rows: readonly Row[]): void {
+    if (!hasGrants(this.#context.link, table)) return;
+    if (stream === "deletes") this.#add(this.#departed, table, rows);
+    if (stream !== "upserts") return;
+    const positions = keyPositions(table);
+    const keys = rows.map((row) => pick(row, positions));
+    // guard: grants of sent rows
+    this.#add(this.#given, table, keys);
+  }
+
+  /** For rows of the slice that the target may have although the batch does not carry them. */
+  async noteSlice(snapshot: Reader, table: SourceTable, range: KeyRange = {}): Promise<void> {
+    if (!hasGrants(this.#context.link, table)) return;
+    for await (const keys of snapshot.scan(keysOf(table), range)) this.#add(this.#given, table, keys);
+  }
+
+  /** Those of the keys that the target may be told of. */
+  async among(snapshot: Reader, table: SourceTable, keys: readonly Key[]): Promise<readonly Key[]> {
+    const { link, limits } = this.#context;
+    if (!hasGrants(link, table)) return keys;
+    const known: Key[][] = [];
+    for (const some of slices(keys, limits.partRows)) known.push(await grantedAmong(snapshot, link.id, table, some));
+    return known.flat();
+  }
+
+  /**
+   * Runs before any target can see the batch, which is absent if there is none to publish. It may never be published,
+   * and the rows may have moved since it was read. Neither may cost a grant.
+   */
+  async record(database: Database, tables: readonly SourceTable[], manifest?: Manifest): Promise<void> {
+    const { link, limits } = this.#context;
+    const listed = new Map(tables.filter((table) => hasGrants(link, table)).map((table) => [table.id, table]));
+    if (listed.size === 0 || (!manifest && this.#given.length === 0)) return;
+    const inTransaction = (work: (grants: Grants, reader: Reader) => Promise<void>): Promise<unknown> =>
+      database.write(async (transaction) => work(await Grants.open({ link }, database, transaction), transaction));
+    const opened = ({ table, json }: Noted): [string, Projection, Key[]] => [
+      table,
+      keysOf(listed.get(table) as SourceTable),
+      JSON.parse(json),
+    ];
+    const size = limits.partRows * PARTS_IN_TRANSACTION;
+    const [gifts, departures] = [pieces(this.#given, size), pieces(this.#departed, size)];
+
+    // The last of the gifts share a transaction with the first departures, so that most batches need only one.
+    const last = manifest ? (gifts.pop() ?? []) : [];
+    for (const piece of gifts)
+      await inTransaction(async (grants) => {
+        for (const noted of piece) await grants.give(...opened(noted));
+      });
+    if (!manifest) return;
+
+    const { number } = manifest.batch;
+    for (const piece of departures)
+      await inTransaction(async (grants, reader) => {
+        if (!link.twoWay) await grants.release([...listed.keys()], number - 1);
+        // guard: racing grants
+        const afterRace = await grants.noteCapture(number);
+        for (const noted of last.splice(0)) await grants.give(...opened(noted));
+        for (const [id, projection, keys] of piece.map(opened)) {
+          await grants.depart(id, projection, afterRace ?? number, keys);
+          await grants.givePresent(id, projection, keys);
+        }
+        for (const { table: id, page } of piece === departures.at(-1) ? manifest.sections : []) {
+          const table = listed.get(id);
+          if (!table || !page?.last || page.purpose !== "reload") continue;
+          // The target drops what the reload did not meet. What has left since this page was read goes with the next batch.
+          await grants.depart(id, keysOf(table), afterRace ?? number + 1);
+          for await (const keys of scanInPages(reader, keysOf(table))) await grants.give(id, keysOf(table), keys);
+        }
+      });
+  }
+
+  #add(list: Noted[], { id }: LinkedTable, keys: readonly Key[]): void {
+    for (const some of slices(keys, this.#context.limits.partRows))
+      list.push({ table: id, count: some.length, json: JSON.stringify(some) });
+  }
+}
+
+/** Groups of about `size` keys. There is at least one, which may be empty. */
+function pieces(all: readonly Noted[], size: number): Noted[][] {
+  const groups: Noted[][] = [[]];
+  let count = 0;
+  for (const noted of all) {
+    if (count >= size) {
+      groups.push([]);
+      count = 0;
+    }
+    groups.at(-1)?.push(noted);
+    count += noted.count;
+  }
+  return groups;
+}
