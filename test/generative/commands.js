@@ -1,7 +1,11 @@
 /** rowferry's commands as a user runs them, each followed by a check of what it claimed. */
-import { Inspection, keepsDeleted, must, nameOf } from "./checkers.js";
-import { CHECK_LIMIT } from "./schema.js";
-import { Stop } from "./world.js";
+import { audited, identities, justified, lastWrites, losers, outside, reported } from "./checkers.js";
+import { difference } from "./difference.js";
+import { families, totals, winners } from "./disputes.js";
+import { must } from "./failure.js";
+import { Inspection, valuesOf } from "./inspection.js";
+import { keepsDeleted, nameOf } from "./layout.js";
+import { leaks } from "./residue.js";
 
 const MOST_SYNCS = 8;
 
@@ -30,55 +34,56 @@ export async function hasWaitingRows({ layout, product }) {
   return statuses.some((status) => status?.held > 0 || status?.parked > 0);
 }
 
-/** Whether the target of a one-way link has a rule of its own that a row from the source has broken. */
-function targetMayRefuse({ ledger }, { link, to }) {
-  return !link.twoWay && to.checks && link.onRefused !== "park" && ledger.touches.some(({ qty }) => qty >= CHECK_LIMIT);
-}
-
-/** A target that keeps deleted rows cannot also take their unique values again. No correction at the source helps. */
-function staleRowsMayCollide({ layout, ledger, keptDeleted }, { link }) {
-  if (link.twoWay || !(keptDeleted || layout.links.some(keepsDeleted))) return false;
-  const unique = layout.tables.some((table) => table.unique) || layout.links.some(({ key }) => key);
-  return (
-    unique &&
-    ([...ledger.rows.values()].some(({ removed }) => removed) || ledger.contested.size + ledger.undone.size > 0)
-  );
-}
-
 /** Checks the whole world after every link was given its turn. Returns the links that are rightly blocked. */
 export async function check(world, outcomes, claim) {
   const { layout, ledger, product } = world;
-  const statuses = [];
-  const blocked = [];
+  const fault = async (pair, i) => {
+    const { state, cause } = await product.status(pair);
+    return `${nameOf(pair)} is ${state}, and its sync ${outcomes[i]}: ${cause ?? "no cause"} ${product.withheld}`;
+  };
   for (const [i, pair] of layout.pairs.entries()) {
-    const status = await product.status(pair);
-    statuses.push(status);
-    const stuck = status.state === "blocked" || status.parked > 0;
-    if (stuck && staleRowsMayCollide(world, pair)) throw new Stop("blocked", status.cause ?? "A row is parked.");
-    if (status.state === "blocked" && targetMayRefuse(world, pair)) blocked.push(pair);
-    else {
-      const words = `${nameOf(pair)} is ${status.state}, and its sync ${outcomes[i]}: ${status.cause ?? "no cause"} ${product.withheld}`;
-      must(status.state === "ok" && outcomes[i] === "done", "stuck", words);
-    }
+    const { state, code } = await product.status(pair);
+    const isRefusal = state === "blocked" && code === "row-refused";
+    must(isRefusal || (state === "ok" && outcomes[i] === "done"), "stuck", await fault(pair, i));
   }
 
   ledger.early ??= new Set(ledger.rows.keys());
   const inspection = await Inspection.of(world);
-  inspection.blocked = blocked;
+  const { blocked } = inspection;
+  for (const pair of blocked) must(inspection.mayBlock(pair), "stuck", await fault(pair, layout.pairs.indexOf(pair)));
   const flowing = layout.pairs.filter((pair) => !blocked.includes(pair));
-  inspection.identities();
+  identities(inspection);
+  await lastWrites(inspection);
   for (const pair of flowing) {
-    const difference = inspection.difference(pair);
-    must(!difference, claim, `${nameOf(pair)} is ok, but ${difference}.`);
+    const found = difference(inspection, pair);
+    must(!found, claim, `${nameOf(pair)} is ok, but ${found}.`);
   }
-  await inspection.lastWrites();
-  await inspection.losers();
-  for (const pair of flowing) await inspection.reports(pair, statuses[layout.pairs.indexOf(pair)]);
+  await losers(inspection);
+  for (const checker of [winners, families, totals]) checker(inspection);
+  for (const pair of flowing) for (const checker of [reported, justified]) await checker(inspection, pair);
+  leaks(world);
   if (blocked.length > 0) return blocked;
-  await inspection.outside();
-  for (const pair of flowing) if (inspection.waiting.size === 0) await inspection.audit(pair);
-  if (inspection.waiting.size === 0) ledger.inStep();
+  await outside(inspection);
+  for (const pair of flowing) await audited(inspection, pair);
+  ledger.settle((site) => inspection.rows(site), inspection.waiting);
+  world.checkedAt = world.script.length;
   return blocked;
+}
+
+/** Syncs, unless that was the last thing done. Returns whether no link is blocked. */
+export async function catchUp(world) {
+  return world.checkedAt === world.script.length || (await syncAndCheck(world)).length === 0;
+}
+
+/** As `catchUp`, but no row may be waiting either. */
+export const bringInStep = async (world) => (await catchUp(world)) && world.ledger.open.length === 0;
+
+/** A loser that was recorded stays accounted for, even if its record is then pruned, restored away or abandoned. */
+export async function rememberKept(world) {
+  const inspection = await Inspection.of(world);
+  for (const pair of world.ledger.open.length > 0 ? world.layout.pairs : [])
+    for (const entry of await inspection.history(pair))
+      for (const value of valuesOf(entry)) world.keptEarlier.add(value);
 }
 
 export async function syncAndCheck(world, once = false) {
@@ -107,16 +112,31 @@ export async function verify(world, pair, repair) {
   if (status.state === "blocked") return;
   must(verdict, "stuck", `The verification of ${nameOf(pair)} never ends.`);
   const inspection = await Inspection.of(world);
-  const difference = inspection.difference(pair, status.attention?.length ? inspection.waiting : inspection.branchOwn);
+  const found = difference(inspection, pair, status.attention?.length ? inspection.waiting : inspection.branchOwn);
   const claimed = verdict.equal || (verdict.repaired && status.parked === 0);
   must(
-    !claimed || !difference,
+    !claimed || !found,
     "equal",
-    `verify calls ${nameOf(pair)} ${verdict.equal ? "equal" : "repaired"}, but ${difference}.`,
+    `verify calls ${nameOf(pair)} ${verdict.equal ? "equal" : "repaired"}, but ${found}.`,
   );
-  const exact = !keepsDeleted(pair.link) && inspection.waiting.size === 0;
+
+  // A row that waits, or whose delete the link does not carry, may differ under each key that it has had.
+  const { ledger } = world;
+  const mayDiffer = (tag) => {
+    const { removed, disputed } = ledger.rows.get(tag);
+    return (
+      inspection.waiting.has(tag) ||
+      (keepsDeleted(pair.link) && (removed || disputed)) ||
+      pair.link.capture === "watermark"
+    );
+  };
+  const keys = ledger.touches
+    .filter(({ tag, row }) => row && mayDiffer(tag))
+    .map(({ tag, row }) => `${tag} ${row.key}`);
+  const count = verdict.tables.reduce((sum, table) => sum + table.count, 0);
   const named = JSON.stringify(verdict.tables);
-  must(verdict.equal || !exact, "false difference", `verify finds ${named} on ${nameOf(pair)}, which was in step.`);
+  const isTrue = verdict.equal || (count > 0 && count <= new Set(keys).size);
+  must(isTrue, "false difference", `verify finds ${named} on ${nameOf(pair)}, which was in step.`);
 }
 
 export async function resync(world, pair) {

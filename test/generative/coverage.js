@@ -1,11 +1,11 @@
 /** Counts what the seeds drew and what became of them, so that a run cannot pass by trying or accepting little. */
 
-/** About one draw in six is an arrangement that the docs rule out. */
-const MOST_REFUSED = 0.3;
+/** About one draw in six is an arrangement that the docs rule out, but a remedy leads on from nearly all of those. */
+const MOST_REFUSED = 0.1;
 const ENOUGH_SEEDS = 40;
 const IDENTIFIERS = ["id", "label", "range", "from", "to"];
 /** Their values are names, so only their presence is counted. */
-const NAMED = ["name", "columnName", "parent", "only", "without"];
+const NAMED = ["name", "columnName", "parent", "only", "told"];
 
 const optionsOf = (item, skipped = []) =>
   Object.entries(item)
@@ -28,7 +28,7 @@ export function featuresOf(layout, { shape }) {
 }
 
 export class Coverage {
-  outcomes = { passed: 0, refused: 0, blocked: 0, failed: 0 };
+  outcomes = { passed: 0, refused: 0, failed: 0 };
   #seeds = 0;
   /** By group and then by name: `{ drawn, accepted }`, in seeds. */
   #groups = new Map();

@@ -33,6 +33,10 @@ export class SqliteFile {
     }
   }
 
+  async hasOwnTable(name) {
+    return (await this.rows(`SELECT 1 FROM sqlite_schema WHERE name = '${this.ownTable(name)}'`)).length > 0;
+  }
+
   async rows(sql) {
     const statement = this.#connection.prepare(sql).raw();
     const rows = statement.all();
@@ -44,6 +48,14 @@ export class SqliteFile {
 
   isRefusal = (error) => /^SQLITE_CONSTRAINT/.test(error.code);
 
+  ownTable = (name) => `rowferry_${name}`;
+
+  /** As the sqlite3 shell would: foreign keys are off, so nothing cascades. */
+  drop(tables) {
+    const drops = tables.map((table) => `DROP TABLE ${table}`).join("; ");
+    this.#connection.exec(`PRAGMA foreign_keys = OFF; ${drops}; PRAGMA foreign_keys = ON`);
+  }
+
   backUp() {
     this.#connection.pragma("wal_checkpoint(TRUNCATE)");
     // Closing any handle of a file drops this process's locks on it, so the connection must not be open meanwhile.
@@ -53,6 +65,9 @@ export class SqliteFile {
   restore(bytes) {
     this.#whileClosed(() => writeFileSync(this.#path, bytes));
   }
+
+  /** A connection that has read a file in WAL mode keeps it in that mode. */
+  reconnect = () => this.#whileClosed(() => {});
 
   #whileClosed(work) {
     this.#connection.close();
@@ -128,7 +143,11 @@ export class Server {
           recordset,
         );
       },
+      hasOwnTable: async (name) =>
+        (await pool.batch(`SELECT 1 FROM sys.tables WHERE object_id = OBJECT_ID('rowferry.${name}')`)).recordset
+          .length > 0,
       isRefusal: (error) => [515, 547, 2601, 2627].includes(error.number),
+      ownTable: (name) => `rowferry.${name}`,
       release: () =>
         this.#empty(pool).then(
           () => this.#idle.push(database),

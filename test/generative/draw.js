@@ -1,5 +1,6 @@
 /** Turns a seed into a case: sites, tables, links and steps, all plain data that stays valid when parts are dropped. */
 import { load } from "../simulation/load.js";
+import { addStories, weighted } from "./stories.js";
 
 const { Random } = load("world/random.ts");
 
@@ -36,15 +37,14 @@ const SHAPE_WEIGHTS = {
   ...{ oneWay: 6, fanOut: 1, shared: 3, chain: 2 },
   ...{ branch: 9, branches: 4, three: 1, hubReport: 1, branchReport: 1, tiers: 1 },
 };
-const EDITS = { insert: 10, update: 8, delete: 4, replace: 2, rekey: 2, reparent: 2, swap: 1, move: 2, refusable: 2 };
+const EDITS = {
+  ...{ insert: 10, update: 8, amend: 1, delete: 4, deleteFamily: 1 },
+  ...{ replace: 2, rekey: 2, reparent: 2, swap: 1, move: 2, refusable: 2 },
+};
 const EVENTS = {
   ...{ note: 2, syncLink: 2, run: 1, verify: 1, resync: 1, offline: 1, wrongClock: 1, purge: 1, backUp: 2, restore: 3 },
-  ...{ addColumn: 1, dropColumn: 1, renameColumn: 1, renameSite: 1, reconfigure: 1, setup: 1 },
+  ...{ addColumn: 1, alterSpare: 1, renameColumn: 1, rename: 1, reconfigure: 1, setup: 1, resolve: 1 },
 };
-
-function weighted(random, weights) {
-  return random.pick(Object.entries(weights).flatMap(([name, weight]) => Array(weight).fill(name)));
-}
 
 /** Leaves out what is false or undefined, so that the shrinker can drop any key that remains. */
 const given = (object) => Object.fromEntries(Object.entries(object).filter(([, value]) => value));
@@ -78,14 +78,15 @@ export function draw(seed, { server = false } = {}) {
       id,
       name: maybe(0.12, tableNames[i]),
       columnName: maybe(0.12, ...AWKWARD_COLUMNS),
-      key: maybe(0.8, "autoincrement", "autoincrement", "rowid", "rowid", "rowid", "integer", "guid", "pair"),
+      key: maybe(0.8, "autoincrement", "autoincrement", "rowid", "rowid", "rowid", "integer", "guid", "pair", "sited"),
       parent: i > 0 && random.chance(0.8) ? TABLE_NAMES[i - 1] : maybe(0.25, ...TABLE_NAMES.slice(0, count)),
       onDelete: maybe(0.5, "CASCADE", "CASCADE", "SET NULL"),
       onUpdate: maybe(0.6, "CASCADE"),
       unique: maybe(0.3),
       defaults: maybe(0.3),
       stamps: maybe(0.1),
-      sells: maybe(0.15),
+      sells: maybe(0.12),
+      totals: maybe(0.12, "sum", "step"),
     }),
   );
 
@@ -117,12 +118,16 @@ export function draw(seed, { server = false } = {}) {
     ...Object.fromEntries([...some(EDITS, 0.5), ...some(EVENTS, 0.22)]),
   };
   if (weights.restore) weights.backUp = 3;
-  const steps = Array.from({ length: random.between(5, 18) }, () => step(weighted(random, weights)));
-  if (random.chance(0.85)) steps.unshift(step("sync"));
+  const hasLife = random.chance(0.55);
+  const length = hasLife ? random.between(0, 5) : random.between(4, 14);
+  const steps = Array.from({ length }, () => step(weighted(random, weights)));
   if (random.chance(shapeName === "shared" ? 0.5 : 0.1)) addColumns(random, links);
   if (random.chance(0.3)) addCounters(links, steps, () => step("count"), random);
   if (count > 1 && random.chance(0.2)) addFollows(random, { tables, links, rows, steps }, step);
-  return { shape: shapeName, sites, tables, links, rows, steps, ...given({ smallPages: maybe(0.15) }) };
+  const drawn = { shape: shapeName, sites, tables, links, rows, steps };
+  addStories(random, drawn, step, hasLife);
+  if (random.chance(0.85)) steps.unshift(step("sync"));
+  return { ...drawn, ...given({ smallPages: maybe(0.15), uninstalls: maybe(0.5) }) };
 }
 
 /** Gives the links to the last target `add`, which a shared target then needs in place of `where`. */

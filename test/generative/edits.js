@@ -2,17 +2,31 @@
 import { isGenerated } from "./layout.js";
 import { CHECK_LIMIT, literal, quote, usesRanges } from "./schema.js";
 
-const pick = (rows, index) => rows[index % rows.length];
+export const pick = (rows, index) => rows[index % rows.length];
+
+/** Enough rows for whatever is stored about each to stand out from what is stored once. */
+export const CROWD = 16;
+
+/** The table and row that a step is about. With `again`, that is the `last` row picked, or one of its children. */
+export function aimOf(step, layout, rows, last) {
+  const among = (table, candidates = rows) => candidates.filter((row) => row.table === table.id);
+  const previous = step.again && rows.find(({ tag }) => tag === last);
+  if (!previous) {
+    const table = layout.table(step.table) ?? layout.tables[0];
+    return { table, row: pick(among(table), step.row) };
+  }
+  const [child] = layout.childrenOf(layout.table(previous.table));
+  if (step.again !== "child" || !child) return { table: layout.table(previous.table), row: previous };
+  const children = rows.filter(({ parent }) => parent === last);
+  return { table: child, row: pick(among(child, children), step.row), under: previous };
+}
 
 /** `rows` are all that the site holds. */
-export function statementsFor(step, layout, site, rows) {
-  const table = layout.table(step.table) ?? layout.tables[0];
-  const place = layout.place(site, table);
-  if (!place) return undefined;
-  const own = rows.filter((row) => row.table === table.id);
-  const edit = new Edit({ step, layout, site, table, place, rows, own, row: pick(own, step.row) });
-  if (!edit.row && step.kind !== "insert") return undefined;
-  return edit[step.kind]();
+export function statementsFor(step, layout, site, rows, aim) {
+  const { table, row } = aim;
+  if (!layout.has(site, table) || (!row && step.kind !== "insert" && step.kind !== "crowd")) return undefined;
+  const own = rows.filter((other) => other.table === table.id);
+  return new Edit({ step, layout, site, place: layout.place(site, table), rows, own, ...aim })[step.kind]();
 }
 
 export const whereRow = (row) => `id = ${literal(row.id)}${row.part ? ` AND part = ${row.part}` : ""}`;
@@ -41,7 +55,7 @@ class Edit {
 
   #newKey() {
     const { step, table, site, layout } = this;
-    const number = this.#collides && step.row % 2 === 0 ? 900 + (step.other % 2) : step.n;
+    const number = this.#collides && step.row % 2 === 0 && table.key !== "sited" ? 900 + (step.other % 2) : step.n;
     if (table.key === "integer") return number;
     if (table.key === "guid") {
       const guid = `ABCDEF00-0000-4000-8000-${String(number).padStart(12, "0")}`;
@@ -65,6 +79,8 @@ class Edit {
     return [...wanted, ...wanted, "none"];
   }
 
+  #secondPart = (row) => (row && this.layout.table(row.table).key === "sited" ? row.site : row?.part);
+
   #parent(owner) {
     const parents = this.rows.filter((row) => row.table === this.table.parent && (!owner || row.site === owner));
     // The last row is the newest, which is often one that has not been sent yet.
@@ -76,7 +92,7 @@ class Edit {
 
   insert(more = {}) {
     const { step, table, site, layout } = this;
-    const parent = step.row < 5 ? this.#parent() : undefined;
+    const parent = this.under ?? (step.row < 5 ? this.#parent() : undefined);
     const values = {
       id: this.#newKey(),
       part: 1,
@@ -86,19 +102,37 @@ class Edit {
       b: table.defaults && step.other === 0 ? undefined : `v${step.n}b`,
       u: this.#collides && step.row % 2 === 1 ? `u${step.other % 2}` : `u${step.n}x`,
       price: !site.server && layout.writes(site) && step.other % 2 ? 0.1 + 0.2 : 1.25,
-      ...{ qty: 1, rev: step.n, stamp: 0, stock: 90, hits: 10, ref: parent?.id, ref_part: parent?.part, ...more },
+      spare: step.other % 2 ? `v${step.n}s` : undefined,
+      ...{ qty: 1 + (step.row % 2), rev: step.n, stamp: 0, stock: 90, total: 0, hits: 10 },
+      ...{ ref: parent?.id, ref_part: this.#secondPart(parent), ...more },
     };
     const pairs = this.#assignments(values);
     const list = (i) => pairs.map((pair) => pair[i]).join(", ");
     return `INSERT INTO ${quote(this.place.name)} (${list(0)}) VALUES (${list(1)})`;
   }
 
+  /** One transaction, which takes as many numbers as it has rows. */
+  crowd() {
+    const steps = Array.from({ length: CROWD }, (_, i) => ({ ...this.step, n: this.step.n - i, variant: false }));
+    return steps.map((step) => new Edit({ ...this, step }).insert({ a: `v${step.n}crowd` })).join("; ");
+  }
+
+  disperse() {
+    return `DELETE FROM ${quote(this.place.name)} WHERE ${quote(this.place.columns.a)} LIKE '%crowd'`;
+  }
+
+  /** Picks a row for the steps that follow. */
+  look() {}
+
   update() {
-    const column = pick(
-      ["a", "b", "extra"].filter((role) => this.place.columns[role]),
-      this.step.other,
-    );
+    const roles = ["a", "b", "spare", "fresh", "extra"].filter((role) => this.place.columns[role]);
+    const column = roles.includes(this.step.column) ? this.step.column : pick(roles, this.step.other);
     return this.#set({ [column]: `v${this.step.n}` });
+  }
+
+  /** Changes what a total adds up. */
+  amend() {
+    return this.#set({ qty: 3 + (this.step.n % 50) });
   }
 
   /** Often by the same amount as another site. */
@@ -115,6 +149,15 @@ class Edit {
     return `DELETE FROM ${quote(this.place.name)} WHERE ${whereRow(row)}`;
   }
 
+  /** A row and its descendants in one transaction, as an application without cascades deletes them. */
+  deleteFamily() {
+    const family = new Set([this.row]);
+    for (const { tag } of family) for (const row of this.rows) if (row.parent === tag) family.add(row);
+    const nameOf = (row) => quote(this.layout.place(this.site, this.layout.table(row.table)).name);
+    const deletes = [...family].map((row) => `DELETE FROM ${nameOf(row)} WHERE ${whereRow(row)}`);
+    return deletes.reverse().join("; ");
+  }
+
   /** Without AUTOINCREMENT, the new row gets the id of the highest one. */
   replace() {
     const highest = this.own.toSorted((a, b) => b.id - a.id)[0];
@@ -129,7 +172,7 @@ class Edit {
   reparent() {
     if (!this.table.parent) return undefined;
     const parent = this.step.variant ? undefined : this.#parent(this.layout.follows ? undefined : this.row.site);
-    return this.#set({ ref: parent?.id ?? null, ref_part: parent?.part ?? null });
+    return this.#set({ ref: parent?.id ?? null, ref_part: this.#secondPart(parent) ?? null });
   }
 
   swap() {
@@ -147,6 +190,7 @@ class Edit {
     const above = layout.feeding(site);
     if (!(above ? above.link.where : layout.links.some(({ where }) => where)) || layout.isFollower(table))
       return undefined;
+    if (layout.away.size > 0) return undefined;
     const alone = !row.ref && !this.rows.some(({ parent }) => parent === row.tag);
     const free = layout.pairs.every(({ link, to }) => !to.premade && !link.twoWay && link.ids !== "mapped");
     const owners = above
@@ -172,6 +216,6 @@ class Edit {
   note() {
     const { row, step } = this;
     if (!this.site.notes || this.table !== this.layout.tables[0]) return undefined;
-    return `INSERT INTO note VALUES ('n${step.n}', ${literal(row.id)}, ${row.part ?? "NULL"})`;
+    return `INSERT INTO note VALUES ('n${step.n}', ${literal(row.id)}, ${literal(this.#secondPart(row))})`;
   }
 }

@@ -1,43 +1,18 @@
-/** The steps of a history that are not edits: commands, outages, restores, migrations and changes of config. */
-import { Inspection, must, nameOf } from "./checkers.js";
-import { check, resync, run, sync, syncAndCheck, verify } from "./commands.js";
-import { whereRow } from "./edits.js";
-import { quote, textType } from "./schema.js";
+/** The steps of a history that are neither edits nor migrations: commands, outages, restores and changes of config. */
+import { catchUp, check, rememberKept, resync, run, sync, syncAndCheck, verify } from "./commands.js";
+import { pick } from "./edits.js";
+import { must } from "./failure.js";
+import { nameOf } from "./layout.js";
+import { resolveConflicts, setUp, syncThroughBlocks } from "./remedies.js";
 
-const DAY = 86_400_000;
-const pick = (items, index) => items[index % items.length];
-const tableOf = ({ layout }, step) => layout.table(step.table) ?? layout.tables[0];
-
-/** Alters a table at the sources, or everywhere. */
-async function migrate(world, table, everywhere, statement) {
-  const { layout } = world;
-  const sites = layout.sites.filter((site) => layout.place(site, table) && (everywhere || layout.isRoot(site)));
-  for (const site of sites) {
-    const sql = statement(site, layout.place(site, table));
-    if (sql) await world.exec(site, sql);
-  }
-}
-
-/** Runs `setup` where the docs say that a migration needs it, and now and then where they do not. */
-async function afterMigration(world, step) {
-  const needsSetup = ({ schemaChanges, omit, rename, capture, history }) =>
-    schemaChanges === "manual" || omit || rename || capture === "log" || (history && schemaChanges !== "all");
-  if (step.other === 0 || world.layout.links.some(needsSetup)) return world.setup();
-  world.say("# The links follow that by themselves.");
-  world.backups.clear();
-  await sync(world);
-}
-
-const renameSql = (site, table, from, to) =>
-  site.server
-    ? `EXEC sp_rename N'${quote(table).replaceAll("'", "''")}.${from}', N'${to}', 'COLUMN'`
-    : `ALTER TABLE ${quote(table)} RENAME COLUMN ${from} TO ${quote(to)}`;
+export const DAY = 86_400_000;
 
 /** Each takes the world, the step and the step's site. */
 export const EVENTS = {
-  sync: (world, step) => syncAndCheck(world, step.variant),
+  sync: (world, step) => world.checkedAt === world.script.length || syncAndCheck(world, step.variant),
   syncLink: (world, step) => sync(world, [pick(world.layout.pairs, step.row)], true),
-  setup: (world) => world.setup(),
+  setup: (world) => setUp(world),
+  resolve: (world, step) => resolveConflicts(world, step.variant ? "dismiss" : "restore"),
   resync: (world, step) => resync(world, pick(world.layout.pairs, step.row)),
 
   async run(world) {
@@ -52,7 +27,7 @@ export const EVENTS = {
   },
 
   async verify(world, step) {
-    if ((await syncAndCheck(world)).length === 0) await verify(world, pick(world.layout.pairs, step.row), step.variant);
+    if (await catchUp(world)) await verify(world, pick(world.layout.pairs, step.row), step.variant);
   },
 
   async wrongClock(world, step) {
@@ -102,7 +77,7 @@ export const EVENTS = {
   },
 
   async restore(world, step) {
-    const { layout, ledger, product } = world;
+    const { layout, ledger } = world;
     if (world.backups.size === 0) return;
     const [site, backup] = pick([...world.backups], step.row);
     await rememberKept(world);
@@ -110,6 +85,7 @@ export const EVENTS = {
     world.databases.get(site).restore(backup.bytes);
     world.backups.clear();
     world.startedOver = true;
+    for (const touch of [...ledger.open, ...backup.open]) touch.turn = undefined;
     world.notes = world.notes.filter((note) => note.site !== site || backup.notes.includes(note));
 
     // A source takes every later change with it. A branch loses only what it had not sent.
@@ -129,88 +105,22 @@ export const EVENTS = {
     const unseen = since.map((touch) => (touch.site === site ? { ...touch, site: backup } : touch));
     if (policy) ledger.open = [...new Set([...ledger.open, ...unseen])];
     if (fed.length === 0) return;
-    await sync(world);
-    for (const pair of fed) if ((await product.status(pair)).state === "blocked") await resync(world, pair);
-    await syncAndCheck(world);
-  },
-
-  /** With a default, at the source or on both sides, and given a value of its own in one row before the link learns of it. */
-  async addColumn(world, step) {
-    const table = tableOf(world, step);
-    const { layout } = world;
-    if (layout.added.has(table.id) || world.unlinked.size > 0) return;
-    const add = (site, { name }) => `ALTER TABLE ${quote(name)} ADD extra ${textType(site)} NOT NULL DEFAULT 'std'`;
-    await migrate(world, table, step.variant, add);
-    layout.added.add(table.id);
-    const [root] = layout.sites;
-    const row = pick(await world.read(root, [table]), step.row);
-    const name = quote(layout.place(root, table).name);
-    if (row) await world.enter(root, `UPDATE ${name} SET extra = 'v${step.n}', rev = ${step.n} WHERE ${whereRow(row)}`);
-    await afterMigration(world, step);
-  },
-
-  /** A column that nobody edits is dropped or renamed at the source alone. */
-  async dropColumn(world, step) {
-    const table = tableOf(world, step);
-    const { layout } = world;
-    // SQLite will not drop a column that the triggers for `history` name.
-    if (layout.spareGone.has(table.id) || layout.links.some(({ history }) => history)) return;
-    await migrate(world, table, false, (site, { name }) =>
-      step.variant ? renameSql(site, name, "spare", "unused") : `ALTER TABLE ${quote(name)} DROP COLUMN spare`,
-    );
-    layout.spareGone.add(table.id);
-    await afterMigration(world, step);
-  },
-
-  async renameColumn(world, step) {
-    const table = tableOf(world, step);
-    if (world.layout.renamed.has(table.id)) return;
-    await migrate(
-      world,
-      table,
-      true,
-      (site, { name, columns }) => columns.b && renameSql(site, name, "b", "b renamed"),
-    );
-    world.layout.renamed.add(table.id);
-    await afterMigration(world, step);
-  },
-
-  /** The old links leave with their journals, so the user syncs just before and just after. */
-  async renameSite(world, _step, site) {
-    if (site.label !== site.name || (await syncAndCheck(world)).length > 0 || world.ledger.open.length > 0) return;
-    await rememberKept(world);
-    site.label = `${site.name}2`;
-    world.startedOver = true;
-    await world.setup(true);
-    await syncAndCheck(world);
+    await syncThroughBlocks(world, ["source-restored"]);
   },
 
   async reconfigure(world, step) {
     const { layout } = world;
     const link = pick(layout.links, step.row);
-    const last = layout.tables.at(-1);
-    const isLeaf = layout.tables.length > 1 && layout.tables.every(({ parent }) => parent !== last.id) && !last.sells;
-    const plainTargets = layout.links.length === 1 && link.to.every((name) => !layout.site(name).premade);
     if (link.apply === "append" && !layout.shared) {
       delete link.apply;
-      world.keptDeleted = true;
-    } else if (step.variant && isLeaf && plainTargets && !link.without) {
-      link.without = last.id;
-      world.unlinked.add(last.id);
+      link.appended = true;
     } else if (step.other < 2 && layout.site(link.from[0]).server && !link.history && !link.key && !link.capture) {
       link.capture = "trigger";
     } else if (link.twoWay) link.twoWay = link.twoWay === "hubWins" ? "branchWins" : "hubWins";
     else link.onRefused = "park";
     world.startedOver = true;
-    await world.setup();
+    // Either policy may decide what is on its way.
+    for (const touch of world.ledger.open) touch.turn = undefined;
+    await setUp(world);
   },
 };
-
-/** A loser that was recorded stays accounted for, even if the user then restores or abandons its record. */
-async function rememberKept(world) {
-  const inspection = await Inspection.of(world);
-  for (const pair of world.layout.pairs) {
-    for (const { row } of await inspection.history(pair))
-      for (const value of Object.values(row ?? {})) world.keptEarlier.add(value);
-  }
-}

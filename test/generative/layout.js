@@ -2,13 +2,29 @@
 
 export const isGenerated = (table) => table.key === "autoincrement" || table.key === "rowid";
 export const FIRM = "l'entreprise";
-export const LOG_QUERY = 'SELECT id, tbl AS "table", k AS "key" FROM app_log';
+export const keepsDeleted = (link) => link.apply === "append" || link.capture === "watermark";
+export const nameOf = ({ link, from, to }) => `${link.name} (${from.label} to ${to.label})`;
+/** Whether a reference to the table takes two columns. */
+export const hasTwoPartKey = (table) => table.key === "pair" || table.key === "sited";
+
+/** The roles and names of the columns that take the place of `spare`, by what a migration did to it. */
+const SPARE = {
+  kept: { spare: "spare" },
+  renamed: { spare: "unused" },
+  dropped: {},
+  replaced: { fresh: "fresh" },
+  readded: { fresh: "spare" },
+};
 
 export class Layout {
   /** Changes to these are the history's migrations. */
   added = new Set();
   renamed = new Set();
-  spareGone = new Set();
+  spares = new Map();
+  /** The tables that have left every link. */
+  away = new Set();
+  /** A table that the application has yet to create. */
+  coming;
 
   constructor(drawn) {
     const { sites, tables, links } = structuredClone(drawn);
@@ -27,6 +43,8 @@ export class Layout {
     this.consolidates = this.shared && this.links.every(({ add }) => add);
     this.serverRoot = this.sites.every((site) => !this.isRoot(site) || site.server);
     this.#keepToWhatAUserWouldDo();
+    const last = this.tables.at(-1);
+    if (last.late && this.isDetachable(last) && !this.links.some(({ only }) => only)) this.coming = this.tables.pop();
   }
 
   /** Rules out what would be the application's own mistake, which no sync could make right. */
@@ -38,11 +56,12 @@ export class Layout {
     }
     for (const table of this.tables) {
       const loops = this.tables.indexOf(this.table(table.parent)) >= this.tables.indexOf(table);
-      if (loops || !table.parent) delete table.sells;
+      if (loops || !table.parent) table.sells = table.totals = undefined;
+      if (this.sites.some(({ server }) => server)) delete table.indexed;
       if (loops && this.sites.some(({ server }) => server)) table.onDelete = table.onUpdate = undefined;
     }
     for (const { link, from } of this.pairs) {
-      const plain = !link.key && this.tables.every(({ key }) => key !== "pair");
+      const plain = !link.key && this.tables.every((table) => !hasTwoPartKey(table));
       if (link.capture === "log" && !plain) delete link.capture;
       if (["log", "watermark"].includes(link.capture) && !this.isRoot(from)) delete link.capture;
       if (link.capture === "watermark" && !link.twoWay && this.pairs.some((p) => p.link.twoWay)) delete link.capture;
@@ -52,8 +71,15 @@ export class Layout {
     const filtered = this.links.filter(({ where }) => where);
     this.follows = isChain && filtered.length > 0 && filtered.every(({ follows, only }) => follows && !only);
     for (const link of this.links) if (!this.follows || !link.where) delete link.follows;
+    const partsFamilies = this.links.some((link) => link.twoWay && (link.only || (link.where && !this.follows)));
+    for (const table of this.tables) {
+      if (table.key === "sited" && this.isFollower(table)) table.key = "pair";
+      if (partsFamilies) delete table.totals;
+      // A changed key would reach such a trigger as a row that joins its parent once more.
+      if (table.totals === "step" && !isGenerated(this.table(table.parent))) table.totals = "sum";
+    }
     for (const link of this.links) link.merge = (link.twoWay && this.links.some(({ merge }) => merge)) || undefined;
-    const triggers = this.tables.some(({ sells, stamps }) => sells || stamps);
+    const triggers = this.tables.some(({ sells, stamps, totals }) => sells || stamps || totals);
     for (const site of this.sites) {
       const link = this.feeding(site)?.link;
       const needsOwnSeed = site.server && link?.twoWay && (link.ids ?? "keep") === "keep";
@@ -74,7 +100,7 @@ export class Layout {
 
   site = (name) => this.sites.find((site) => site.name === name);
   table = (id) => this.tables.find((table) => table.id === id);
-  tablesOf = (link) => this.tables.filter(({ id }) => (link.only?.includes(id) ?? true) && link.without !== id);
+  tablesOf = (link) => this.tables.filter(({ id }) => (link.only?.includes(id) ?? true) && !this.away.has(id));
   feeding = (site) => this.pairs.find(({ to }) => to === site);
   isRoot = (site) => !this.feeding(site);
   rootOf = (site) => (this.isRoot(site) ? site : this.rootOf(this.feeding(site).from));
@@ -82,6 +108,24 @@ export class Layout {
   writes = (site) =>
     this.isRoot(site) || (Boolean(this.feeding(site).link.twoWay) && this.writes(this.feeding(site).from));
   hasTriggers = (site) => site.premade && (this.isRoot(site) || this.hasTriggers(this.feeding(site).from));
+  isLeaf = (site) => !this.pairs.some(({ from }) => from === site);
+  /** Whether the site has the table, and a link or the application keeps it up to date. */
+  has = (site, table) => Boolean(this.place(site, table)) && (this.isRoot(site) || !this.away.has(table.id));
+  childrenOf = (table) => this.tables.filter(({ parent }) => parent === table.id);
+  /** Whether the other tables, and the application's triggers, can do without the table. */
+  isDetachable = (table) =>
+    table !== this.tables[0] &&
+    this.childrenOf(table).length === 0 &&
+    !table.sells &&
+    !table.totals &&
+    !this.links.some(({ capture }) => capture === "log");
+  /** Whether a link on the way to the site carries no deletes, or once carried none. */
+  hasStaleRows = (site) =>
+    this.pairs.some(
+      ({ link, from, to }) => to === site && (keepsDeleted(link) || link.appended || this.hasStaleRows(from)),
+    );
+  /** Whether a key of the table names the same row at every site. */
+  keyTravels = (id) => !isGenerated(this.table(id)) || this.links.every(({ ids }) => (ids ?? "keep") === "keep");
   mapsIds = (link, table) => link.ids === "mapped" && isGenerated(table);
 
   /** The `site` that a link's filter asks for. */
@@ -108,7 +152,7 @@ export class Layout {
       if (pair.link.rename) columns.a = "a there";
       if (pair.link.omit) delete columns.b;
       if (pair.link.add && !pair.link.twoWay) Object.assign(columns, { origin: "origin", firm: "the firm" });
-      return { name: pair.link.as ? this.#copyName(table) : above.name, columns };
+      return { name: pair.link.as ? this.copyName(table) : above.name, columns };
     }
     if (!this.isRoot(site)) return undefined;
     const parent = this.table(table.parent);
@@ -123,122 +167,26 @@ export class Layout {
         u: table.unique,
         qty: true,
       },
-      ...{ price: this.serverRoot, rev: true, stamp: table.stamps, ref: parent, ref_part: parent?.key === "pair" },
-      stock: this.tables.some((child) => child.sells && child.parent === table.id),
+      ...{
+        price: this.serverRoot,
+        rev: true,
+        stamp: table.stamps,
+        ref: parent,
+        ref_part: parent && hasTwoPartKey(parent),
+      },
+      stock: this.childrenOf(table).some(({ sells }) => sells),
+      total: this.childrenOf(table).some(({ totals }) => totals),
       hits: this.links.some(({ merge }) => merge),
-      spare: !this.spareGone.has(table.id),
-      extra: this.added.has(table.id),
+      idle: table.indexed,
     };
     const columns = Object.fromEntries(Object.keys(present).flatMap((name) => (present[name] ? [[name, name]] : [])));
+    Object.assign(columns, SPARE[this.spares.get(table.id) ?? "kept"], this.added.has(table.id) && { extra: "extra" });
     if (table.columnName) columns.a = table.columnName;
     if (this.renamed.has(table.id)) columns.b = "b renamed";
     return { name: table.name ?? table.id, columns };
   }
 
-  /** `locate` gives a site's `sqlite` or `connection`. */
-  config(locate) {
-    const databases = this.sites.map((site) => [
-      site.label,
-      {
-        ...locate(site),
-        id: site.name,
-        ...(site.agent && { agent: `at-${site.name}` }),
-        ...(site.readOnly && { readOnly: true }),
-      },
-    ]);
-    const links = this.links.map((link) => [link.name, this.#linkEntry(link)]);
-    return { databases: Object.fromEntries(databases), links: Object.fromEntries(links) };
-  }
-
-  #hasStock(link) {
-    return this.tablesOf(link).some(({ id }) => this.tables.some((child) => child.sells && child.parent === id));
-  }
-
-  #followed(source, table) {
-    const parent = this.table(table.parent);
-    const { name } = this.place(source, parent);
-    return table.defaults ? { table: name, columns: parent.key === "pair" ? ["ref", "ref_part"] : ["ref"] } : name;
-  }
-
-  #linkEntry(link) {
-    const ends = (names) => (names.length > 1 ? names.map((name) => this.site(name).label) : this.site(names[0]).label);
-    const source = this.site(link.from[0]);
-    const options = {
-      ids: link.ids,
-      capture: { watermark: { watermark: ["rev"] }, log: { log: LOG_QUERY } }[link.capture] ?? link.capture,
-      apply: link.apply,
-      where: link.where && `site = ${link.from.length > 1 ? "@from" : "@to"}`,
-      key: link.key && ["tag"],
-      add: link.add && { origin: "@from", "the firm": FIRM },
-      history: link.history,
-      onRefused: link.onRefused,
-      triggers: link.triggers && { audit: false },
-      merge: link.merge && { hits: "add", ...(this.#hasStock(link) && !link.perTable && { stock: "add" }) },
-    };
-    const entries = this.tablesOf(link).flatMap((table) => {
-      const place = this.place(source, table);
-      if (!place) return [];
-      const columns = [link.rename && [place.columns.a, "a there"], link.omit && [place.columns.b, false]].filter(
-        Boolean,
-      );
-      const entry = {
-        ...(link.as && { as: this.#copyName(table) }),
-        ...(columns.length > 0 && { columns: Object.fromEntries(columns) }),
-        ...(link.perTable && options),
-        ...(link.follows && table.parent && { where: undefined, follows: this.#followed(source, table) }),
-      };
-      return [Object.values(entry).some(Boolean) ? { name: place.name, ...entry } : place.name];
-    });
-    const hasOthers = ({ notes, audit }) => notes || audit;
-    const everything =
-      link.wildcard &&
-      entries.length === this.tables.length &&
-      entries.every((entry) => typeof entry === "string") &&
-      !link.from.some((name) => hasOthers(this.site(name))) &&
-      !this.links.some(({ capture, receipt }) => capture === "log" || receipt);
-    return {
-      from: ends(link.from),
-      to: ends(link.to),
-      tables: everything ? ["*"] : entries,
-      twoWay: link.twoWay === "newest" ? { newest: "rev" } : link.twoWay,
-      every: link.every,
-      verifyEvery: link.verifyEvery,
-      schemaChanges: link.schemaChanges,
-      receipt: link.receipt && "note_receipt",
-      ...(!link.perTable && options),
-    };
-  }
-
-  #copyName(table) {
+  copyName(table) {
     return `${table.id}${this.sites.some(({ server }) => server) ? "-" : " "}copy`;
-  }
-
-  /** Whether the docs let `setup` refuse this arrangement. Any other is ordinary, and must be accepted. */
-  mayBeRefused() {
-    const generated = this.tables.some(isGenerated);
-    const hasOwnIds = ({ ids }) => generated && (ids === "mapped" || ids === "temporary");
-    return this.pairs.some(({ link, from, to }) => {
-      const capture = link.capture ?? (from.server ? "changeTracking" : "trigger");
-      const tracked = capture === "trigger" || capture === "changeTracking";
-      const allMapped = link.ids === "mapped" && !link.key && this.tables.every(isGenerated);
-      const mapped = link.ids === "mapped" && this.tables.every(isGenerated);
-      const above = this.feeding(from)?.link;
-      return [
-        link.twoWay && (link.add || link.apply === "append" || link.history || !tracked),
-        link.twoWay && generated && (!link.ids || (link.key && link.ids === "temporary")),
-        link.history && (capture !== "trigger" || link.where),
-        link.follows && !tracked,
-        link.ids === "temporary" && !link.twoWay,
-        capture === "changeTracking" && (!from.server || (link.key && !mapped)),
-        link.receipt && !from.server,
-        from.readOnly && (capture === "trigger" || link.twoWay || link.receipt || from.server),
-        link.from.length > 1 && !link.where && !link.add && link.apply !== "append" && !allMapped,
-        (link.only || link.without) && hasOwnIds(link),
-        link.only && this.tables.some(({ sells }) => sells),
-        above?.twoWay && hasOwnIds(above) && (link.twoWay || above.ids === "temporary"),
-        above && link.twoWay && hasOwnIds(link) && !hasOwnIds(above) && !from.premade,
-        !from.server && to.server && to.premade,
-      ].some(Boolean);
-    });
   }
 }

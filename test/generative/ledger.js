@@ -4,8 +4,10 @@
  */
 
 /** The columns whose values are never entered twice. */
-export const TRACED = ["tag", "a", "b", "extra"];
-const UNTRACKED = ["ref", "ref_part", "spare", "id", "part", "origin", "firm"];
+export const TRACED = ["tag", "a", "b", "spare", "fresh", "extra"];
+/** Every site's change to these must count. */
+const ADDITIVE = ["hits", "stock"];
+const UNTRACKED = ["ref", "ref_part", "idle", "id", "part", "origin", "firm"];
 
 export const columnsOf = (row) => Object.keys(row).filter((column) => !UNTRACKED.includes(column));
 const meet = (some, others) => some.filter((claim) => others.includes(claim));
@@ -15,8 +17,9 @@ export class Ledger {
   rows = new Map();
   /** By value: `{ tag, column, site, table }`, until someone who sees it overwrites or deletes it. */
   standing = new Map();
-  entered = [];
-  /** Every change, and those since the sites were last all in step. */
+  /** By value: `{ tag, column, site, table, statement }`, for good. */
+  entered = new Map();
+  /** Every change, and those that have not been seen to reach every site. */
   touches = [];
   open = [];
   /** Rows that two sites changed without seeing each other's change; and the columns, where they were the same. */
@@ -24,30 +27,39 @@ export class Ledger {
   clashes = new Set();
   /** Rows whose existence, key or unique value two sites disagreed on. */
   #contested = new Set();
+  /** Those of them whose dispute was with another row. */
+  #entangled = new Set();
   /** Rows with changes that a restore may have undone. */
   #undone = new Set();
 
   /** Rows that were entered before the first sync had ended. */
   early;
+  /** Counts the application's transactions. */
+  statements = 0;
+  /** Counts the disputes whose winner the oracle has checked. */
+  judged = 0;
   #layout;
 
   constructor(layout) {
     this.#layout = layout;
   }
 
-  /** `before` and `after` are the site's rows. `keyTravels` says whether a key names the same row at other sites. */
-  observe(site, home, before, after, keyTravels) {
+  /** `before` and `after` are the site's rows. `turn` is the number of rowferry's last turn. */
+  observe(site, before, after, turn) {
+    this.statements++;
     const [old, current] = [before, after].map((rows) => new Map(rows.map((row) => [row.tag, row])));
     for (const tag of new Set([...old.keys(), ...current.keys()])) {
       const [was, is] = [before, after].map((rows) => rows.filter((row) => row.tag === tag));
       if (JSON.stringify(was) === JSON.stringify(is)) continue;
       const only = (rows, others) =>
         rows.find((row) => !others.some((other) => `${Object.values(other)}` === `${Object.values(row)}`));
-      this.#record(site, home, only(was, is), only(is, was), keyTravels);
+      this.#record(site, only(was, is), only(is, was), turn);
     }
   }
 
-  #record(site, home, was, is, keyTravels) {
+  #record(site, was, is, turn) {
+    const home = this.#layout.writes(site) ? this.#layout.rootOf(site) : site;
+    const statement = this.statements;
     const { tag, table } = is ?? was;
     if (!this.rows.has(tag))
       this.rows.set(tag, { table, home, cells: {}, parents: new Set(), keys: new Set(), resent: new Set() });
@@ -63,13 +75,14 @@ export class Ledger {
     );
 
     for (const column of written) {
-      if (column === "hits" && was && is) known.cells.hits = String(Number(known.cells.hits) + (is.hits - was.hits));
+      if (ADDITIVE.includes(column) && was && is)
+        known.cells[column] = String(Number(known.cells[column]) + (is[column] - was[column]));
       else if (is) known.cells[column] = is[column];
       if (!TRACED.includes(column)) continue;
       this.standing.delete(was?.[column]);
       if (!/^[rv]\d/.test(is?.[column])) continue;
       this.standing.set(is[column], { tag, column, site, table });
-      this.entered.push({ value: is[column], site, table, column });
+      if (!this.entered.has(is[column])) this.entered.set(is[column], { tag, column, site, table, statement });
     }
     if (written.length > 0) known.deleted = !is;
     known.rekeyed ||= rekeyed;
@@ -78,13 +91,15 @@ export class Ledger {
     if (is?.parent) known.parents.add(is.parent);
 
     const both = [was, is].filter(Boolean);
-    const keys = whole && keyTravels(table) ? both.map((row) => `${home.name} ${table} key ${row.key}`) : [];
+    const keys =
+      whole && this.#layout.keyTravels(table) ? both.map((row) => `${home.name} ${table} key ${row.key}`) : [];
     for (const key of keys) known.keys.add(key);
     const uniques =
       whole || changed.includes("u") ? both.flatMap(({ u }) => (u ? `${home.name} ${table} unique ${u}` : [])) : [];
     const parents = is?.parent ? [is.parent] : [];
     const takes = [...(was && whole && !moves ? [tag] : []), ...keys, ...uniques];
-    this.#add({ site, tag, row: is, isNew: !was, qty: is?.qty, changed: written, takes, needs: [tag, ...parents] });
+    const needs = [tag, ...parents];
+    this.#add({ site, tag, table, was, row: is, changed: written, takes, needs, statement, turn });
   }
 
   #add(touch) {
@@ -93,10 +108,11 @@ export class Ledger {
       if (other.tag === touch.tag && (other.changed.length === 0 || touch.changed.length === 0)) continue;
       const claims = [...meet(touch.takes, [...other.takes, ...other.needs]), ...meet(touch.needs, other.takes)];
       if (claims.length > 0) this.#contested.add(touch.tag).add(other.tag);
+      if (claims.length > 0 && other.tag !== touch.tag) this.#entangled.add(touch.tag).add(other.tag);
       if (other.tag !== touch.tag) continue;
       this.concurrent.add(touch.tag);
       for (const column of meet(touch.changed, other.changed))
-        if (column !== "hits") this.clashes.add(`${touch.tag} ${column}`);
+        if (!ADDITIVE.includes(column)) this.clashes.add(`${touch.tag} ${column}`);
     }
     this.open.push(touch);
     this.touches.push(touch);
@@ -107,8 +123,50 @@ export class Ledger {
     this.open = this.open.map((touch) => ({ ...touch, needs: [], unloaded: true }));
   }
 
-  inStep() {
-    this.open = [];
+  /**
+   * Every site has been seen to agree on all but the `waiting` rows. Disputes over the others have ended, and excuse
+   * nothing from now on. `rowsAt` gives a site's rows.
+   */
+  settle(rowsAt, waiting) {
+    const [contested, undone] = [this.contested, this.undone];
+    for (const [tag, known] of this.rows) {
+      if (waiting.has(tag)) continue;
+      const copies = rowsAt(known.home).filter((row) => row.tag === tag);
+      known.disputed ||= contested.has(tag) || undone.has(tag) || this.concurrent.has(tag);
+      Object.assign(known, { deleted: copies.length === 0, revivable: false, resent: new Set() });
+      known.split ||= copies.length > 1;
+      known.shared = true;
+      if (copies.length === 1) known.cells = Object.fromEntries(columnsOf(copies[0]).map((at) => [at, copies[0][at]]));
+    }
+    for (const [value, { tag, column }] of this.standing) {
+      const isThere = rowsAt(this.rows.get(tag).home).some((row) => row[column] === value);
+      if (!isThere && !waiting.has(tag)) this.standing.delete(value);
+    }
+    const isOpen = (tag) => waiting.has(tag) || this.rows.get(tag).split;
+    const stillOpen = (tags) => new Set([...tags].filter((entry) => isOpen(entry.split(" ")[0])));
+    [this.#contested, this.#undone, this.#entangled] = [contested, undone, this.#entangled].map(stillOpen);
+    [this.concurrent, this.clashes] = [this.concurrent, this.clashes].map(stillOpen);
+    this.open = this.open
+      .filter(({ tag }) => waiting.has(tag))
+      .map((touch) => Object.assign(touch, { turn: undefined }));
+  }
+
+  /** Sites disagree on these rows in a way that no policy decides by itself. */
+  contest(tags) {
+    for (const tag of tags) for (const set of [this.#contested, this.#entangled]) set.add(tag);
+  }
+
+  /** The user has removed the rows that fit, at a site that no link reads. */
+  forgetRows(fits) {
+    for (const known of this.rows.values()) known.deleted ||= fits(known);
+    for (const [value, { tag }] of this.standing) if (fits(this.rows.get(tag))) this.standing.delete(value);
+  }
+
+  /** A column has been dropped, and its values with it. */
+  forgetColumn(table, column) {
+    for (const known of this.rows.values()) if (known.table === table) delete known.cells[column];
+    for (const [value, entry] of this.standing)
+      if (entry.table === table && entry.column === column) this.standing.delete(value);
   }
 
   undo(touches) {
@@ -120,7 +178,8 @@ export class Ledger {
    * a delete, it is a conflict, which it may win. `editsRevive` says whether the policy lets an edit beat a delete.
    */
   resend(unsent, later, editsRevive) {
-    for (const { tag, row, isNew, changed } of unsent.filter(({ row }) => row)) {
+    this.contest(unsent.map(({ tag }) => tag).filter((tag) => this.rows.get(tag).disputed));
+    for (const { tag, was, row, changed } of unsent.filter(({ row }) => row)) {
       const known = this.rows.get(tag);
       const since = later.filter((touch) => touch.tag === tag);
       const columns = meet(
@@ -129,14 +188,18 @@ export class Ledger {
       );
       if (columns.length === 0) continue;
       this.concurrent.add(tag);
-      if (known.deleted) known.revivable ||= isNew || editsRevive;
-      for (const column of known.deleted ? columnsOf(row) : columns.filter((name) => name !== "hits"))
+      if (known.deleted) known.revivable ||= !was || editsRevive;
+      for (const column of known.deleted ? columnsOf(row) : columns.filter((name) => !ADDITIVE.includes(name)))
         known.resent.add(`${column}=${row[column]}`);
     }
   }
 
   get contested() {
     return this.dependants(this.#contested);
+  }
+
+  get entangled() {
+    return this.dependants(this.#entangled);
   }
 
   get undone() {
@@ -146,7 +209,7 @@ export class Ledger {
   /** These rows, and all whose fate can hang on theirs: children, parents being removed, and heirs to a key or value. */
   dependants(tags) {
     const reached = new Set(tags);
-    const takenBy = (tag) => this.touches.filter((touch) => touch.tag === tag).flatMap(({ takes }) => takes);
+    const takenBy = (tag) => this.open.filter((touch) => touch.tag === tag).flatMap(({ takes }) => takes);
     for (const tag of reached) {
       const taken = takenBy(tag);
       for (const [other, row] of this.rows) {
@@ -155,6 +218,12 @@ export class Ledger {
       }
     }
     return reached;
+  }
+
+  /** Whether two rows of a table ever had the same key, at whichever sites. */
+  sharedAnyKey(tag, other) {
+    const keysOf = (name) => this.touches.flatMap(({ row }) => (row?.tag === name ? `${row.table} ${row.key}` : []));
+    return meet(keysOf(tag), keysOf(other)).length > 0;
   }
 
   /** Whether two tags were ever given the same key, and so are one row to a link. */

@@ -7,9 +7,12 @@ import { load } from "../simulation/load.js";
 
 const { MemoryStorage } = load("../support/memory-storage.ts");
 const OWN_BUILD = fileURLToPath(new URL("../../dist/lib", import.meta.url));
-const MODULES = ["app/config/load.js", "app/databases.js", "model/errors.js", "model/limits.js", "sync/setup/plan.js"];
-const OPERATIONS = ["sync/operations/link.js", "sync/operations/settle.js"];
-const OPERATIONS_OF_FIRST_RELEASE = ["sync/link.js"];
+/** Each release has those of them that it needs. */
+const MODULES = [
+  ...["app/config/load.js", "app/databases.js", "model/errors.js", "model/limits.js"],
+  ...["sync/setup/plan.js", "sync/setup/uninstall.js"],
+  ...["sync/link.js", "sync/operations/link.js", "sync/operations/settle.js"],
+];
 /** Far more than any turn over so few rows needs. */
 const MOST_STORAGE_CALLS = 5_000;
 
@@ -24,10 +27,7 @@ export async function loadBuild(folder = OWN_BUILD) {
     ours(driver);
     theirs.cache[theirs.resolve(driver)] = ours.cache[ours.resolve(driver)];
   }
-  const names = [
-    ...MODULES,
-    ...(existsSync(resolve(folder, OPERATIONS[0])) ? OPERATIONS : OPERATIONS_OF_FIRST_RELEASE),
-  ];
+  const names = MODULES.filter((name) => existsSync(resolve(folder, name)));
   const modules = await Promise.all(names.map((name) => import(pathToFileURL(resolve(folder, name)).href)));
   const servers = new Map();
   const close = () => Promise.all([...servers.values()].map((database) => database.close()));
@@ -41,6 +41,8 @@ export class Product {
   now = Date.now();
   /** Rows applied so far, by all links. */
   traffic = 0;
+  /** Turns of the timers so far. Edits with none between them cannot have seen each other. */
+  turns = 0;
   /** Whether the last round of the last `sync` applied none. */
   quiet = true;
   /** The text of the last error that a status withheld. */
@@ -138,9 +140,23 @@ export class Product {
     return [];
   }
 
+  /** Runs `uninstall LINK` at each agent, and then at the function app. Returns the problems that it stopped at. */
+  async uninstall(name) {
+    const [{ config }] = this.#processes;
+    const ends = config.links.filter(({ group }) => group === name).flatMap(({ from, to }) => [from, to]);
+    for (const agent of new Set([...ends.flatMap((end) => end.agent ?? []), undefined])) {
+      const options = { name, databases: Object.values(config.databases) };
+      const plan = await this.#build.planUninstall(config.links, this.#services(config, agent), options);
+      if (plan.problems.length > 0) return plan.problems;
+      await plan.run();
+    }
+    return [];
+  }
+
   /** One turn of every timer, and then all the messages that follow from it. */
   async turn(pairs, ms = 10_000) {
     this.now += ms;
+    this.turns++;
     const views = pairs.flatMap((pair) => this.#views(pair));
     const last = this.#storage.calls + MOST_STORAGE_CALLS;
     const outOfTime = () => this.#storage.calls > last;
@@ -191,6 +207,24 @@ export class Product {
 
   resync = (pair) => this.#views(pair)[0].requestResync([]);
   status = (pair) => this.#views(pair)[0]?.status();
+
+  /** Every blob on its way to the link's target, which an agent there can read. */
+  blobs({ link, from, to }) {
+    const root = `${link.name}:${from.label}:${to.label}/main/`;
+    return [...this.#storage.files].flatMap(([name, { text }]) => (name.startsWith(root) ? [{ name, text }] : []));
+  }
+
+  /** What `conflicts` lists at each end, with a way to resolve it there. That returns the problem, if it is refused. */
+  async conflicts(pair) {
+    const [view] = this.#views(pair);
+    const resolve = (id, action) =>
+      view.resolve([id], action).then(
+        () => undefined,
+        (error) => (error instanceof this.#build.BadInput ? error.problem : Promise.reject(error)),
+      );
+    const { conflicts } = await view.conflicts({ limit: 1_000 });
+    return conflicts.map((conflict) => ({ ...conflict, resolve: (action) => resolve(conflict.id, action) }));
+  }
 
   /** From both ends. A table that the link does not know, or an end that keeps none, has no history. */
   async history(pair, table) {

@@ -1,11 +1,12 @@
 /** The application's own schema at a site, as SQL for its engine. */
-import { isGenerated } from "./layout.js";
+import { hasTwoPartKey, isGenerated } from "./layout.js";
 
 export const quote = (name) => `[${name}]`;
 export const literal = (value) =>
   typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : String(value ?? "NULL");
 export const CHECK_LIMIT = 100;
 export const textType = (site) => (site.server ? "nvarchar(40)" : `text${site.nocase ? " COLLATE NOCASE" : ""}`);
+export const extraType = (site) => `${textType(site)} NOT NULL DEFAULT 'std'`;
 
 function keyType(layout, site, table) {
   if (table.key === "guid" && site.server && layout.serverRoot) return "uniqueidentifier";
@@ -26,95 +27,110 @@ export function usesRanges(layout, site) {
 }
 
 function reference(layout, site, parent, actions) {
-  const [own, theirs] = parent.key === "pair" ? ["ref, ref_part", "id, part"] : ["ref", "id"];
-  return `FOREIGN KEY (${own}) REFERENCES ${quote(layout.place(site, parent).name)} (${theirs})${actions}`;
+  const own = hasTwoPartKey(parent) ? "ref, ref_part" : "ref";
+  return `FOREIGN KEY (${own}) REFERENCES ${quote(layout.place(site, parent).name)} (${keyOf(parent)})${actions}`;
 }
 
-export const schemaOf = (layout, site) => [
-  ...(site.premade ? tablesOf(layout, site) : []),
-  ...receiptsOf(layout, site),
-];
+const keyOf = (table) => ({ pair: "id, part", sited: "id, site" })[table.key] ?? "id";
+const secondPartType = (site, table) => (table?.key === "sited" ? textType(site) : "bigint");
 
-function tablesOf(layout, site) {
-  const tables = layout.tables.filter((table) => layout.place(site, table));
+export function schemaOf(layout, site) {
+  const tables = site.premade ? layout.tables.filter((table) => layout.place(site, table)) : [];
+  const [created, completed] = definitionsOf(layout, site, tables);
+  const unlinked = site.premade ? unlinkedTablesOf(layout, site) : [];
+  return [...created, ...unlinked, ...completed, ...receiptsOf(layout, site)];
+}
+
+/** The statements that create these tables, and those that then add their foreign keys and triggers. */
+export function definitionsOf(layout, site, tables) {
   const text = textType(site);
-  const statements = [];
-  const afterwards = [];
-  const create = (name, parts, foreignKey) => {
-    if (foreignKey && site.server) afterwards.push(`ALTER TABLE ${quote(name)} ADD ${foreignKey}`);
-    const all = [...parts, !site.server && foreignKey].filter(Boolean);
-    statements.push(`CREATE TABLE ${quote(name)} (${all.join(", ")})`);
-  };
-
+  const [created, completed] = [[], []];
   for (const table of tables) {
     const { name, columns } = layout.place(site, table);
-    const parent = tables.find(({ id }) => id === table.parent);
+    const parent = layout.table(table.parent);
     const types = {
       id: keyColumn(layout, site, table),
       part: "bigint NOT NULL",
       tag: `${text} NOT NULL${layout.links.some(({ key }) => key) ? " UNIQUE" : ""}`,
+      site: `${text}${table.key === "sited" ? " NOT NULL" : ""}`,
       b: table.defaults ? `${text} NOT NULL DEFAULT 'none'` : text,
       u: `${text} NOT NULL UNIQUE`,
       qty: `bigint${site.checks ? ` CHECK (qty < ${CHECK_LIMIT})` : ""}`,
       price: site.server ? "decimal(9,2)" : "numeric",
-      ...{ rev: "bigint", stamp: "bigint", stock: "bigint", hits: "bigint", ref_part: "bigint" },
-      ref: table.parent && keyType(layout, site, layout.table(table.parent)),
+      ...{ rev: "bigint", stamp: "bigint", stock: "bigint", total: "bigint", hits: "bigint" },
+      ref: parent && keyType(layout, site, parent),
+      ref_part: secondPartType(site, parent),
+      extra: extraType(site),
     };
     const parts = Object.entries(columns).map(([role, column]) => `${quote(column)} ${types[role] ?? text}`);
-    if (site.server || !isGenerated(table)) parts.push(`PRIMARY KEY (${table.key === "pair" ? "id, part" : "id"})`);
+    if (site.server || !isGenerated(table)) parts.push(`PRIMARY KEY (${keyOf(table)})`);
     const actions = `${table.onDelete ? ` ON DELETE ${table.onDelete}` : ""}${table.onUpdate ? " ON UPDATE CASCADE" : ""}`;
-    create(name, parts, parent && reference(layout, site, parent, actions));
+    const foreignKey = parent && layout.place(site, parent) && reference(layout, site, parent, actions);
+    if (foreignKey && site.server) completed.push(`ALTER TABLE ${quote(name)} ADD ${foreignKey}`);
+    else if (foreignKey) parts.push(foreignKey);
+    created.push(`CREATE TABLE ${quote(name)} (${parts.join(", ")})`);
+    if (table.indexed && layout.isRoot(site))
+      completed.push(`CREATE UNIQUE INDEX idle_${table.id} ON ${quote(name)} (idle)`);
   }
-
-  const first = layout.tables[0];
-  if (site.notes && tables.includes(first)) {
-    const parts = [`tag ${text} PRIMARY KEY`, `ref ${keyType(layout, site, first)}`, "ref_part bigint"];
-    create("note", parts, reference(layout, site, first, " ON DELETE CASCADE ON UPDATE CASCADE"));
-  }
-  return [...statements, ...afterwards, ...routinesOf(layout, site, tables)];
+  return [created, [...completed, ...tables.flatMap((table) => triggersOf(layout, site, table))]];
 }
 
-function routinesOf(layout, site, tables) {
+const keepsLog = (layout, site) => layout.pairs.some(({ link, from }) => from === site && link.capture === "log");
+
+function unlinkedTablesOf(layout, site) {
+  const [first, text] = [layout.tables[0], textType(site)];
+  const hasFirst = layout.place(site, first);
+  const id = site.server ? "bigint IDENTITY PRIMARY KEY" : "INTEGER PRIMARY KEY AUTOINCREMENT";
+  const ref = `ref ${keyType(layout, site, first)}, ref_part ${secondPartType(site, first)}`;
+  const foreignKey = hasFirst && reference(layout, site, first, " ON DELETE CASCADE ON UPDATE CASCADE");
+  return [
+    hasFirst && site.notes && `CREATE TABLE note (tag ${text} PRIMARY KEY, ${ref}, ${foreignKey})`,
+    hasFirst && site.audit && `CREATE TABLE arrival (tag ${text})`,
+    keepsLog(layout, site) && `CREATE TABLE app_log (id ${id}, tbl ${text}, k ${text})`,
+  ].filter(Boolean);
+}
+
+/** The rows that an event gives a trigger. */
+const ROWS_OF = { INSERT: ["NEW"], UPDATE: ["OLD", "NEW"], DELETE: ["OLD"] };
+
+function triggersOf(layout, site, table) {
   const statements = [];
-  const nameOf = (table) => quote(layout.place(site, table).name);
-  const trigger = (name, table, event, body) =>
+  const own = quote(layout.place(site, table).name);
+  const above = table.parent && layout.place(site, layout.table(table.parent));
+  const parent = above && quote(above.name);
+  const trigger = (name, event, body) =>
     statements.push(
       site.server
-        ? `CREATE TRIGGER ${name} ON ${nameOf(table)} AFTER ${event} AS BEGIN SET NOCOUNT ON; ${body}; END`
-        : `CREATE TRIGGER ${name} AFTER ${event} ON ${nameOf(table)} BEGIN ${body}; END`,
+        ? `CREATE TRIGGER ${name} ON ${own} AFTER ${event} AS BEGIN SET NOCOUNT ON; ${body}; END`
+        : `CREATE TRIGGER ${name} AFTER ${event} ON ${own} BEGIN ${body}; END`,
     );
+  const onEveryEvent = (name, statementFor) => {
+    for (const [event, rows] of Object.entries(ROWS_OF))
+      trigger(`${name}_${event.toLowerCase()}_${table.id}`, event, rows.map(statementFor).join("; "));
+  };
   const each = (list, row = "NEW") =>
     site.server
       ? `SELECT ${list.replaceAll("ROW.", "")} FROM ${row === "NEW" ? "inserted" : "deleted"}`
       : `SELECT ${list.replaceAll("ROW.", `${row}.`)}`;
+  const total = (row) => {
+    const amount = site.server ? `(${each("SUM(qty)", row)} WHERE ref = ${parent}.id)` : `${row}.qty`;
+    const sum = `(SELECT COALESCE(SUM(qty), 0) FROM ${own} WHERE ref = ${parent}.id)`;
+    const value = table.totals === "sum" ? sum : `total ${row === "NEW" ? "+" : "-"} ${amount}`;
+    return `UPDATE ${parent} SET total = ${value} WHERE id IN (${each("ROW.ref", row)})`;
+  };
 
-  for (const table of layout.hasTriggers(site) ? tables : []) {
-    const parent = tables.find(({ id }) => id === table.parent);
-    if (table.stamps) {
-      const body = `UPDATE ${nameOf(table)} SET stamp = stamp + 1 WHERE id IN (${each("ROW.id")})`;
-      trigger(`stamp_${table.id}`, table, "UPDATE", body);
-    }
-    if (table.sells && parent) {
-      const body = `UPDATE ${nameOf(parent)} SET stock = stock - 1 WHERE id IN (${each("ROW.ref")})`;
-      trigger(`sell_${table.id}`, table, "INSERT", body);
-    }
+  if (layout.hasTriggers(site)) {
+    const stamp = `UPDATE ${own} SET stamp = stamp + 1 WHERE id IN (${each("ROW.id")})`;
+    const sell = `UPDATE ${parent} SET stock = stock - 1 WHERE id IN (${each("ROW.ref")})`;
+    if (table.stamps) trigger(`stamp_${table.id}`, "UPDATE", stamp);
+    if (table.sells && parent) trigger(`sell_${table.id}`, "INSERT", sell);
+    if (table.totals && parent) onEveryEvent("total", total);
   }
-  if (site.audit && tables.includes(layout.tables[0])) {
-    statements.push(`CREATE TABLE arrival (tag ${textType(site)})`);
-    trigger("audit", layout.tables[0], "INSERT", `INSERT INTO arrival (tag) ${each("ROW.tag")}`);
-  }
-
-  const links = layout.pairs.filter(({ from }) => from === site).map(({ link }) => link);
-  if (links.some(({ capture }) => capture === "log")) {
-    const id = site.server ? "bigint IDENTITY PRIMARY KEY" : "INTEGER PRIMARY KEY AUTOINCREMENT";
-    statements.push(`CREATE TABLE app_log (id ${id}, tbl ${textType(site)}, k ${textType(site)})`);
-    for (const table of tables) {
-      const name = `${site.server ? "N" : ""}${literal(layout.place(site, table).name)}`;
-      const log = (row) => `INSERT INTO app_log (tbl, k) ${each(`${name}, CAST(ROW.id AS varchar(40))`, row)}`;
-      trigger(`log_insert_${table.id}`, table, "INSERT", log("NEW"));
-      trigger(`log_update_${table.id}`, table, "UPDATE", `${log("OLD")}; ${log("NEW")}`);
-      trigger(`log_delete_${table.id}`, table, "DELETE", log("OLD"));
-    }
+  if (site.audit && table === layout.tables[0])
+    trigger("audit", "INSERT", `INSERT INTO arrival (tag) ${each("ROW.tag")}`);
+  if (keepsLog(layout, site)) {
+    const name = `${site.server ? "N" : ""}${literal(layout.place(site, table).name)}`;
+    onEveryEvent("log", (row) => `INSERT INTO app_log (tbl, k) ${each(`${name}, CAST(ROW.id AS varchar(40))`, row)}`);
   }
   return statements;
 }

@@ -30,6 +30,7 @@ function* cuts(drawn) {
     }
   }
   yield ({ smallPages, ...rest }) => smallPages && rest;
+  yield ({ uninstalls, ...rest }) => uninstalls && rest;
   for (const list of [...PARTS, "steps", "rows"]) {
     for (const [i, item] of drawn[list].entries()) {
       const options = optionsOf(item, list);
@@ -39,7 +40,8 @@ function* cuts(drawn) {
   }
 }
 
-export async function shrink(drawn, failure, setting) {
+export async function shrink(failure, setting) {
+  const { drawn } = failure;
   const begun = drawn.steps.findIndex(({ n }) => n === failure.reached) + 1;
   let [smallest, result] = [{ ...drawn, steps: drawn.steps.slice(0, begun) }, failure];
   for (let last; last !== smallest; ) {

@@ -1,39 +1,38 @@
 /** One case's databases, ledger and rowferry, and the script of all that was done to them. */
 import { rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { Failure, must } from "./checkers.js";
+import { configOf } from "./config.js";
 import { SqliteFile, scratchFolder } from "./databases.js";
-import { statementsFor } from "./edits.js";
-import { isGenerated, Layout } from "./layout.js";
+import { aimOf, CROWD, statementsFor } from "./edits.js";
+import { Failure, must } from "./failure.js";
+import { Layout } from "./layout.js";
 import { Ledger } from "./ledger.js";
 import { Product } from "./product.js";
 import { quote, schemaOf } from "./schema.js";
-
-/** Ends a case early, and is no failure. */
-export class Stop extends Error {
-  constructor(outcome, message) {
-    super(message);
-    this.outcome = outcome;
-  }
-}
 
 export class World {
   script = [];
   databases = new Map();
   backups = new Map();
   notes = [];
-  /** Tables that have left a link, and values in the history of links that have left the config. */
-  unlinked = new Set();
+  /** Values in the history of links that have left the config, or that has since been pruned. */
   keptEarlier = new Set();
+  /** The conflicts that the oracle has found a reason for. */
+  explained = new Set();
   /** Whether a restore or a change of config has broken the links' sequence of batches. */
   startedOver = false;
-  /** Whether a link that has since become a mirror used to keep deleted rows. */
-  keptDeleted = false;
-  enteredBeforeSetup = 0;
+  statementsBeforeSetup = 0;
+  /** The script's length when the last check found no link blocked. */
+  checkedAt;
+  /** The table that has left the links, and how it was left. */
+  absence;
   /** The number of the last step that was begun. */
   reached;
   #folder = scratchFolder();
   #written;
+  #number = 0;
+  /** The tag of the row that the last step picked. */
+  #picked;
 
   constructor(drawn, build) {
     this.layout = new Layout(drawn);
@@ -64,17 +63,26 @@ export class World {
     await this.databases.get(site).exec(sql);
   }
 
+  async drop(site, tables) {
+    const names = tables.map((table) => quote(this.layout.place(site, table).name));
+    for (const name of names) this.say(`${site.label}> DROP TABLE ${name};`);
+    this.databases.get(site).drop(names);
+  }
+
   select = (site, table) => this.databases.get(site).rows(`SELECT * FROM ${quote(table)}`);
 
-  keyTravels = (id) =>
-    !isGenerated(this.layout.table(id)) || this.layout.links.every(({ ids }) => (ids ?? "keep") === "keep");
+  /** The rows of one of rowferry's own tables, if the site has it. */
+  async own(site, name, columns = "*") {
+    const database = this.databases.get(site);
+    return (await database.hasOwnTable(name)) ? database.rows(`SELECT ${columns} FROM ${database.ownTable(name)}`) : [];
+  }
 
   /** The site's linked rows, with columns named by their role, a `key`, and the tag of their `parent`. A follower has its `site`. */
   async read(site, tables = this.layout.tables) {
     const rows = [];
     for (const table of tables) {
+      if (!this.layout.has(site, table)) continue;
       const place = this.layout.place(site, table);
-      if (!place) continue;
       const found = await this.select(site, place.name).catch((error) => {
         throw new Failure("schema", `${place.name} cannot be read at ${site.label}: ${error.message}`);
       });
@@ -85,12 +93,14 @@ export class World {
           row[role] = cells.get(name.toLowerCase());
         }
         if (row.price) row.price = String(Number(row.price));
-        rows.push({ ...row, key: row.id?.toUpperCase() });
+        rows.push({ ...row, key: `${row.id?.toUpperCase()}${table.key === "sited" ? ` ${row.site}` : ""}` });
       }
     }
     for (const row of rows) {
       const { parent } = this.layout.table(row.table);
-      const isNamed = ({ table, id, origin }) => table === parent && id === row.ref && origin === row.origin;
+      const isSited = this.layout.table(parent)?.key === "sited";
+      const isNamed = ({ table, id, origin, site }) =>
+        table === parent && id === row.ref && origin === row.origin && (!isSited || site === row.ref_part);
       const found = row.ref_part === null ? undefined : rows.find(isNamed);
       row.parent = found?.tag ?? null;
       if (parent && this.layout.follows) row.site = found?.site ?? null;
@@ -102,10 +112,19 @@ export class World {
     return JSON.stringify(await Promise.all(this.layout.sites.map((site) => this.read(site))));
   }
 
+  /** Each edit takes the next number, for its values and for `rev`. */
+  nextNumber(count = 1) {
+    this.#number += count;
+    return this.#number;
+  }
+
   /** Runs a step's statements, up to one that the site's own constraints refuse, and tells the ledger what they did. */
-  async edit(step, site) {
+  async edit(drawn, site) {
+    const step = { ...drawn, n: this.nextNumber(drawn.kind === "crowd" ? CROWD : 1) };
     const before = await this.read(site);
-    for (const sql of [statementsFor(step, this.layout, site, before) ?? []].flat()) {
+    const aim = aimOf(step, this.layout, before, this.#picked);
+    if (!step.again) this.#picked = ["insert", "refusable"].includes(step.kind) ? `r${step.n}` : aim.row?.tag;
+    for (const sql of [statementsFor(step, this.layout, site, before, aim) ?? []].flat()) {
       if (!(await this.enter(site, sql))) return;
       if (step.kind !== "note") continue;
       const ref = (await this.select(site, "note")).find((row) => row.get("tag") === `n${step.n}`).get("ref");
@@ -128,36 +147,24 @@ export class World {
       this.script.pop();
       return false;
     }
-    const home = this.layout.writes(site) ? this.layout.rootOf(site) : site;
-    this.ledger.observe(site, home, before, await this.read(site), this.keyTravels);
+    this.ledger.observe(site, before, await this.read(site), this.product.turns);
     return true;
   }
 
   /** As a running application does. Otherwise each of rowferry's sessions would make and remove SQLite's WAL. */
-  async #holdOpen() {
+  async holdOpen() {
     for (const [site, database] of this.databases) if (!site.server) await database.rows("SELECT 1 FROM sqlite_schema");
   }
 
-  /** Writes the config and runs `setup`, with `--adopt` if it asks for that. */
-  async setup(adopt = false) {
-    const config = this.layout.config((site) => this.databases.get(site).entry);
+  /** Writes the config, with these links, and starts rowferry on it. Returns its mistakes. */
+  configure(links = this.layout.links) {
+    const config = configOf(this.layout, links, (site) => this.databases.get(site).entry);
     const shown = JSON.stringify(config, (key, value) =>
       key === "sqlite" ? basename(value) : key === "connection" ? "..." : value,
     );
     if (shown !== this.#written) this.say(`rowferry.json: ${shown}`);
     this.#written = shown;
     this.backups.clear();
-
-    let problems = this.product.configure(JSON.stringify(config));
-    if (problems.length === 0) {
-      this.say(`rowferry setup${adopt ? " --adopt" : ""}`);
-      problems = await this.product.setup(adopt);
-    }
-    if (problems.length === 0) return this.#holdOpen();
-    if (!adopt && problems.every(({ code }) => code === "target-not-empty")) return this.setup(true);
-    const [{ code, cause, remedy }] = problems;
-    must(code && cause && remedy, "refusal", `A refusal lacks its code, cause or remedy: ${cause}`);
-    must(this.layout.mayBeRefused(), "refusal", `An ordinary arrangement was refused: ${cause}`);
-    throw new Stop("refused", cause);
+    return this.product.configure(JSON.stringify(config));
   }
 }

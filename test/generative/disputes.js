@@ -1,0 +1,109 @@
+/** The oracle's checks of how disputes end: the policy's winner won, families stay whole, and totals add up. */
+import { must } from "./failure.js";
+
+const EDITED = ["a", "b", "spare", "fresh", "extra"];
+
+/** Whether no link had a turn between these changes, so that none of their sites had seen another's. */
+const areBlind = (touches) =>
+  touches.every(({ turn, unloaded }) => turn !== undefined && turn === touches[0].turn && !unloaded);
+
+/** The two-way link whose two ends, and no other site, made these changes. */
+function pairBetween({ layout }, touches) {
+  const sites = new Set(touches.map(({ site }) => site));
+  const carries = (link) => layout.tablesOf(link).some(({ id }) => id === touches[0].table);
+  return layout.pairs.find(
+    ({ link, from, to }) => link.twoWay && carries(link) && sites.size === 2 && sites.has(from) && sites.has(to),
+  );
+}
+
+/** A site's net change to a row: what it left, and the columns that it wrote. */
+function changeAt(site, touches, link) {
+  const own = touches.filter((touch) => touch.site === site);
+  const written = EDITED.filter((column) => own.some(({ changed }) => changed.includes(column)));
+  return { site, row: own.at(-1).row, columns: written.filter((column) => column !== "b" || !link.omit) };
+}
+
+/** Where a hub and one branch changed a row that both had, the table in docs/branches.md says what must stand. */
+export function winners(inspection) {
+  const { ledger } = inspection;
+  const { entangled } = ledger;
+  for (const tag of ledger.concurrent) {
+    const touches = ledger.open.filter((touch) => touch.tag === tag);
+    const pair = touches.length > 0 && pairBetween(inspection, touches);
+    const staysInPlace = ({ was, row }) =>
+      was && (!row || ["key", "site", "parent", "u"].every((at) => was[at] === row[at]));
+    if (!pair || !areBlind(touches) || !touches.every(staysInPlace)) continue;
+    if ([entangled, inspection.waiting, inspection.undone].some((tags) => tags.has(tag))) continue;
+    const { link, from, to } = pair;
+    const [hub, branch] = [from, to].map((site) => changeAt(site, touches, link));
+    const result = inspection.rows(from).find((row) => row.tag === tag);
+    const blame = (what) => `Under ${link.twoWay}, ${what}.`;
+
+    if (hub.row && branch.row) {
+      const isBranchNewer = Number(branch.row.rev) > Number(hub.row.rev);
+      const winner = link.twoWay === "branchWins" || (link.twoWay === "newest" && isBranchNewer) ? branch : hub;
+      for (const column of hub.columns.filter((name) => branch.columns.includes(name) && result && name in result)) {
+        const words = `${column} of ${tag} should be ${winner.site.label}'s ${winner.row[column]}, and is ${result[column]}`;
+        must(result[column] === winner.row[column], "winner", blame(words));
+      }
+      ledger.judged++;
+      continue;
+    }
+    const [editor, deleter] = hub.row ? [hub, branch] : [branch, hub];
+    // A delete that came with its parent's stands or falls with that one.
+    const parent = touches[0].was.parent;
+    if (editor.row && (editor.columns.length === 0 || inspection.contested.has(parent))) continue;
+    const stays = Boolean(editor.row) && link.twoWay !== (editor === hub ? "branchWins" : "hubWins");
+    const words = `${tag}, which ${deleter.site.label} deleted and ${editor.site.label} ${editor.row ? "edited" : "deleted"}`;
+    must(Boolean(result) === stays, "winner", blame(`${words}, should ${stays ? "stay" : "be gone"}`));
+    ledger.judged++;
+  }
+}
+
+/** A branch's delete that lost has taken with it the deletes of the children, which came in the same transaction. */
+export function families(inspection) {
+  const { ledger, layout, waiting, undone } = inspection;
+  const deletes = ledger.open.filter(({ site, row, turn }) => !row && turn !== undefined && layout.feeding(site));
+  for (const child of deletes) {
+    const parent = deletes.find(({ tag, statement }) => tag === child.was.parent && statement === child.statement);
+    if (
+      !parent ||
+      [parent, child].some(({ tag }) => waiting.has(tag) || undone.has(tag) || ledger.rows.get(tag).rekeyed)
+    )
+      continue;
+    const { link, from } = layout.feeding(child.site);
+    const isRemovedElsewhere = ledger.open.some(
+      ({ tag, site, takes }) => tag === child.tag && site !== child.site && takes.length > 0,
+    );
+    const isReparented = ledger.open.some(({ tag, row }) => tag === child.tag && row && row.parent !== parent.tag);
+    if (link.only || isRemovedElsewhere || isReparented || !ledger.rows.get(child.tag).shared) continue;
+    const has = ({ tag }) => inspection.rows(from).some((row) => row.tag === tag);
+    const message = `${child.site.label} deleted ${parent.tag} with its child ${child.tag}. ${from.label} has kept only the parent.`;
+    must(has(child) || !has(parent), "family", message);
+  }
+}
+
+/** A total that a trigger keeps is the sum of its row's children, whichever sites entered them. */
+export function totals(inspection) {
+  const { ledger, layout } = inspection;
+  const isUnsure = (tag) =>
+    [inspection.waiting, inspection.undone, inspection.contested, ledger.concurrent].some((tags) => tags.has(tag));
+  for (const table of layout.tables.filter((each) => each.totals)) {
+    for (const site of layout.sites.filter(layout.isRoot)) {
+      for (const row of inspection.rows(site, layout.table(table.parent))) {
+        const known = ledger.rows.get(row.tag);
+        const children = inspection.rows(site, table).filter(({ parent }) => parent === row.tag);
+        const sum = children.reduce((total, { qty }) => total + Number(qty), 0);
+        if (Number(row.total) === sum || known.drifted) continue;
+        // What a child added still counts after the child has lost a conflict.
+        const isChildUnsure = [...ledger.rows].some(([tag, { parents }]) => parents.has(row.tag) && isUnsure(tag));
+        known.drifted = isChildUnsure || inspection.undone.has(row.tag) || inspection.contested.has(row.tag);
+        must(
+          known.drifted,
+          "totals",
+          `The total of ${row.tag} at ${site.label} is ${row.total}, and its children add up to ${sum}.`,
+        );
+      }
+    }
+  }
+}
