@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import mssql from "mssql";
+import { parseConnection } from "../../dist/lib/sqlserver/connection-string.js";
 import "../../dist/lib/sqlserver/node-20.js";
 import { CREATE_MODEL, FORGET_KEYS, installRewrites } from "../support/tds-rewrites.js";
 
@@ -95,7 +96,7 @@ export class Server {
   }
 
   #connect(location) {
-    const options = mssql.ConnectionPool.parseConnectionString(location);
+    const options = parseConnection(location);
     const pool = new mssql.ConnectionPool({
       ...options,
       requestTimeout: 0,
