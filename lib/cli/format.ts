@@ -26,15 +26,20 @@ export function problemLines(problem: Partial<Problem>): string[] {
   return problem.cause ? [headline(problem), problem.remedy ?? ""] : [];
 }
 
+const CAVEATS: Readonly<Record<Attention["kind"], (number: number) => string>> = {
+  held: (number) => `${count(number, "row")} held`,
+  parked: (number) => `${count(number, "row")} parked`,
+  conflicts: (number) => count(number, "conflict"),
+  differences: (number) => count(number, "known difference"),
+  setup: () => "a change of schema that waits for setup",
+  schema: () => "a change of schema that was not followed",
+  counters: () => "ids that could be used again",
+  silent: () => "a side that is not reporting",
+};
+
 /** ", but with 2 rows parked and 1 conflict", or nothing, ready to stand after a verdict. */
 export function caveat(attention: readonly Attention[]): string {
-  const parts = attention.map(({ kind, count: number = 0 }) => {
-    if (kind === "schema") return "a change of schema that was not followed";
-    if (kind === "counters") return "ids that could be used again";
-    if (kind === "silent") return "a side that is not reporting";
-    if (kind === "held" || kind === "parked") return `${count(number, "row")} ${kind}`;
-    return count(number, kind === "conflicts" ? "conflict" : "known difference");
-  });
+  const parts = attention.map(({ kind, count: number = 0 }) => CAVEATS[kind](number));
   return parts.length > 0 ? `, but with ${new Intl.ListFormat("en").format(new Set(parts))}` : "";
 }
 

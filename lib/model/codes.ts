@@ -68,6 +68,7 @@ export const CODES = [
   "served-elsewhere",
   "link-busy",
   "cannot-resolve",
+  "row-changed",
   "full-resync-needed",
   "time-unreachable",
   "interrupted",

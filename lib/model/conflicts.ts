@@ -66,7 +66,7 @@ export const versionedId = (id: string, version: string): string => `${bareId(id
 
 export function changedUnseen({ table, key }: Pick<Conflict, "table" | "key">): BadInput {
   return new BadInput({
-    code: "cannot-resolve",
+    code: "row-changed",
     table,
     key,
     cause: "The row has changed since it was shown with that id, so nothing was restored.",

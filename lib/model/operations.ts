@@ -75,6 +75,8 @@ export interface LinkOperations {
 
   /** Oldest first. Throws `BadInput` where this process does not serve the database that keeps it. */
   history(table: string, key?: string): AsyncIterable<HistoryEntry>;
+  /** Whether `history` has that table's ordinary changes too. */
+  keepsHistory(table: string): Promise<boolean>;
   explain(): Promise<readonly { readonly database: string; readonly purpose: string; readonly sql: string }[]>;
 }
 

@@ -33,17 +33,24 @@ export interface LinkStatus extends Partial<Problem> {
   readonly conflicts: number;
   /** What waits for a person while rows still flow. */
   readonly attention: readonly Attention[];
-  /** Worth knowing, but no fault: a new column, a weaker guarantee. */
+  /** Worth knowing, but no fault: a weaker guarantee, and each change that the `setup` attention sums up. */
   readonly notes: readonly string[];
   readonly tables: readonly TableStatus[];
   /** The latest batches applied, oldest first. */
   readonly recent: readonly Sample[];
-  /** Of the differences that were `found`, those that no repair or resync has since rewritten are `differences`. */
-  readonly verified?: { readonly at: string; readonly found: number; readonly differences: number };
+  /** The last verification. */
+  readonly verified?: {
+    readonly at: string;
+    readonly found: number;
+    /** The rows that are known to differ now. */
+    readonly differences: number;
+    /** It compared some table, and nothing is known to differ, to be refused, or to be left out of the link. */
+    readonly equal: boolean;
+  };
 }
 
 export interface Attention {
-  readonly kind: "held" | "parked" | "conflicts" | "differences" | "schema" | "counters" | "silent";
+  readonly kind: "held" | "parked" | "conflicts" | "differences" | "setup" | "schema" | "counters" | "silent";
   readonly count?: number;
   readonly cause: string;
   readonly remedy: string;

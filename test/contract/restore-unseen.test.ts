@@ -29,7 +29,7 @@ describe.each(DEFAULT_SITES)("%s hub, %s branch", (...sites) => {
       const before = await hub.rows(PHONE);
       // Someone else's look at the row does not count.
       await open(link);
-      expect(await refusal(link.resolve([shown.id], "restore"))).toMatchObject({ code: "cannot-resolve", key: "2" });
+      expect(await refusal(link.resolve([shown.id], "restore"))).toMatchObject({ code: "row-changed", key: "2" });
       expect(await hub.rows(PHONE)).toEqual(before);
     }
     await link.resolve([(await open(link))[0].id], "restore");
@@ -57,7 +57,7 @@ describe.each(DEFAULT_SITES)("%s hub, %s branch", (...sites) => {
     expect(await hub.rows(PHONE)).toEqual([["newer"]]);
 
     const [again] = await open(agent);
-    expect(again).toMatchObject({ current: { phone: "newer" }, failure: { code: "cannot-resolve" } });
+    expect(again).toMatchObject({ current: { phone: "newer" }, failure: { code: "row-changed" } });
     await agent.resolve([again.id], "restore");
     await world.tick([cloud]);
     expect(await hub.rows(PHONE)).toEqual([["branch"]]);
@@ -95,6 +95,6 @@ describe.each(DEFAULT_SITES)("%s hub, %s branch", (...sites) => {
     await world.sync();
     const shown = (await open(world.link())).find(({ winner }) => winner.name === "Cat");
     await branch.exec("UPDATE client SET name = 'Kit' WHERE name = 'Cat'");
-    expect(await refusal(world.link().resolve([shown.id], "restore"))).toMatchObject({ code: "cannot-resolve" });
+    expect(await refusal(world.link().resolve([shown.id], "restore"))).toMatchObject({ code: "row-changed" });
   });
 });

@@ -20,7 +20,7 @@ test("resolve restores over a later change only once it has shown that change", 
   await space.succeed("sync");
   const ids = (await space.json("conflicts")).conflicts.map(({ id }) => id);
   const values = () => space.rows("hub.db", "SELECT v FROM t ORDER BY id").flat();
-  const refused = { code: 2, error: { code: "cannot-resolve" } };
+  const refused = { code: 2, error: { code: "row-changed" } };
   const all = (...more) => space.json("resolve", "--all", "shops", "--restore", ...more);
   const tokenIn = ({ error }) => /--seen (\w+)/.exec(error.remedy)[1];
 

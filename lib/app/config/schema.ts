@@ -42,6 +42,11 @@ function objectName(error: string): z.ZodString {
 const tableName = objectName('Write "Table", "schema.Table", "schema.*" or "*"; put a name with a dot in [brackets].');
 const procedureName = objectName('Write a procedure\'s name, such as "dbo.SaveOrder".');
 
+/** JSON's numbers are doubles, so a larger one has already lost its last digits. */
+const exactNumber = z
+  .number()
+  .refine((number) => Math.abs(number) <= Number.MAX_SAFE_INTEGER, "Write a number this large in quotes.");
+
 const ADD_RULE = 'Write "@from", a number, true, false, or text that does not start with @.';
 
 const tableOptions = {
@@ -75,7 +80,7 @@ const tableOptions = {
   add: z
     .record(
       z.string(),
-      z.union([z.string().regex(/^(@from$|[^@]|$)/, ADD_RULE), z.number(), z.boolean(), z.null()], ADD_RULE),
+      z.union([z.string().regex(/^(@from$|[^@]|$)/, ADD_RULE), exactNumber, z.boolean(), z.null()], ADD_RULE),
       'Write an object such as {"site": "@from"}.',
     )
     .describe(

@@ -123,7 +123,7 @@ function refuseUnseen(
   for (const conflict of changed) context.terminal.list("conflicts", conflict);
   const again = commandLine(context, `${command} --seen ${token}`);
   throw new BadInput({
-    code: "cannot-resolve",
+    code: "row-changed",
     cause:
       seen === undefined
         ? `Nothing was restored, since ${count(changed.length, "conflict")} would overwrite a later change, shown above.`

@@ -1,7 +1,9 @@
 import { loadConfig } from "../../app/config/load.ts";
+import { status } from "../../app/status.ts";
+import type { LinkStatus } from "../../model/status.ts";
 import { planSetup, type SetupPlan } from "../../sync/setup/plan.ts";
 import { type Context, commandLine, type Result } from "../command.ts";
-import { sqlLines, these } from "../format.ts";
+import { attentionLines, caveat, indent, problemLines, sqlLines, these } from "../format.ts";
 import { findingsOf, postponedLine, showPlan, showProblems } from "../plan.ts";
 import type { Terminal } from "../terminal.ts";
 import { storageProblem, withApp } from "../with-app.ts";
@@ -14,28 +16,45 @@ export async function doctor(
   // Missing storage is one unmet prerequisite among others, so the databases are still examined.
   const noStorage = storageProblem(context, loadConfig(context.configPath, context.env));
   const local = context.local || noStorage !== undefined;
-  const plan = await withApp({ ...context, local }, { traceless: true, createSqlite: true }, (app) =>
-    planSetup(app.config.links, app.services, { adopt }),
-  );
+  const [plan, links] = await withApp({ ...context, local }, { traceless: true, createSqlite: true }, async (app) => {
+    const plan = await planSetup(app.config.links, app.services, { adopt });
+    // Until the prerequisites are met, a link's state says no more than the plan does.
+    const met = !grants && !noStorage && plan.problems.length + plan.steps.length + plan.postponed.length === 0;
+    return [plan, met ? (await status(app)).links.filter(isTroubled) : []] as const;
+  });
   const problems = noStorage ? [{ ...noStorage, path: "storage" }, ...plan.problems] : plan.problems;
-  const findings = { ...findingsOf(plan), problems, postponed: plan.postponed };
+  const findings = { ...findingsOf(plan), problems, postponed: plan.postponed, links };
 
   if (grants) return { ok: showGrants(terminal, plan), document: findings };
 
   showProblems(terminal, problems);
   showPlan(terminal, { ...findings, problems: [] }, false);
+  for (const link of links) {
+    const details = [...problemLines(link), ...attentionLines(link.attention)];
+    terminal.say(`${link.name}: ${link.state}${caveat(link.attention)}`, ...indent(details), "");
+  }
+  const stuck = links.filter(({ code }) => code !== undefined && code !== "nothing-applying");
   const { steps, postponed } = plan;
   const setup = commandLine(context, adopt ? "setup --adopt" : "setup");
   const unmet = [
     problems.length > 0 && `Not ready: correct ${these(problems.length, "problem")} above.`,
     steps.length > 0 && `Not set up yet: ${setup} takes ${these(steps.length, "step")} above.`,
     postponed.length > 0 && postponedLine(postponed),
+    stuck.length > 0 &&
+      `Not ready: ${these(stuck.length, "link")} above could not sync when last tried. Once that is fixed, run ${commandLine(context, "sync")}.`,
   ].find((verdict) => verdict !== false);
-  terminal.say(unmet ?? "Ready: every prerequisite is met.");
+  const met = links.length > 0 ? "Every prerequisite is met, but the above needs attention." : undefined;
+  terminal.say(unmet ?? met ?? "Ready: every prerequisite is met.");
   if (Object.values(plan.grants).some((statements) => statements.length > 0)) {
     terminal.say(`${commandLine(context, "doctor --grants")} prints the least rights that the running sync needs.`);
   }
   return { ok: unmet === undefined, document: findings };
+}
+
+/** A link that nothing is running is no reason to doubt that it could run. */
+function isTroubled({ state, code, attention }: LinkStatus): boolean {
+  if (state === "paused" || (code !== undefined && code !== "nothing-applying")) return true;
+  return attention.some(({ kind }) => kind !== "silent");
 }
 
 /** Prints a script and nothing else, so that it can be saved and run. False if it may lack something. */

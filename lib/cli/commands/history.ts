@@ -1,4 +1,5 @@
 import { selectLinks } from "../../app/operations.ts";
+import type { LinkOperations } from "../../model/operations.ts";
 import type { HistoryEntry } from "../../model/status.ts";
 import type { Context, Result } from "../command.ts";
 import { indent, quoted } from "../format.ts";
@@ -19,11 +20,18 @@ export function history(context: Context, name: string, table: string, key: stri
       }
     }
     if (!found)
-      terminal.say(
-        `Nothing is kept for that ${key === undefined ? "table" : "key"}. Ordinary changes are kept only with "history": true.`,
-      );
+      terminal.say(`Nothing is kept for that ${key === undefined ? "table" : "key"}. ${await why(links, table)}`);
     return { ok: true, document: found ? {} : { entries: [] } };
   });
+}
+
+async function why(links: readonly LinkOperations[], table: string): Promise<string> {
+  if (links.every(({ link }) => link.twoWay))
+    return "A two-way link keeps conflicts and removed rows, but not ordinary changes.";
+  const kept = await Promise.all(links.map((link) => link.keepsHistory(table)));
+  return kept.every(Boolean)
+    ? "Its history is on, and no change has arrived since then. Rows that a load copies are not changes."
+    : 'Ordinary changes are kept only with "history": true, under trigger or log capture and with no `where`.';
 }
 
 function entryLines(entry: HistoryEntry): string[] {

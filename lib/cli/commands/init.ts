@@ -50,12 +50,15 @@ function draftFor(options: InitOptions, directory: string, { env, terminal }: Co
     } catch (error) {
       if (!(error instanceof RowferryError)) throw error;
       // The adapter's own remedies suit only a running sync.
-      throw new RowferryError({
-        ...error.problem,
-        remedy: entry.connection
-          ? `Check ${entry.connection}, and that the server can be reached.`
-          : "Check the path, and that it is a SQLite file.",
-      });
+      throw new RowferryError(
+        {
+          ...error.problem,
+          remedy: entry.connection
+            ? `Check ${entry.connection}, and that the server can be reached.`
+            : "Check the path, and that it is a SQLite file.",
+        },
+        { cause: error.cause },
+      );
     } finally {
       await database.close();
     }

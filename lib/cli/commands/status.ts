@@ -53,7 +53,7 @@ export function details(link: LinkStatus): string[] {
     queued > 0 && `${count(queued, "table")} queued`,
     ...attentionLines(attention),
     verified &&
-      `Verified at ${verified.at}: ${count(verified.found, "difference")}${rewritten > 0 ? `, ${rewritten.toLocaleString("en")} since rewritten` : ""}`,
-    ...link.notes,
+      `Verified at ${verified.at}: ${count(verified.found, "difference")}${rewritten > 0 ? `, ${rewritten.toLocaleString("en")} since mended` : ""}`,
+    ...link.notes.filter((note) => !attention.some(({ cause }) => cause.includes(note.replace(/ Run `.*/, "")))),
   ].filter((line) => typeof line === "string");
 }

@@ -33,8 +33,8 @@ export function verify(
       const status = await link.status();
       const { name, state, parked, held, attention, code, table, key, cause, remedy } = status;
       if (verification) {
-        // The comparison leaves held rows out, and a repair parks again the rows that the target still refuses.
-        const whole = parked + held === 0;
+        // The comparison leaves out held rows and what waits for `setup`, and a repair parks refused rows again.
+        const whole = status.verified?.equal === true;
         const result = {
           ...verification,
           equal: verification.equal && whole,
@@ -65,7 +65,8 @@ export function verify(
         remedy,
       });
     }
-    return { ok: links.every(({ equal, repaired }) => equal || repaired), document: { links } };
+    if (links.length === 0) terminal.say("Nothing was compared, since there is no link.");
+    return { ok: links.length > 0 && links.every(({ equal, repaired }) => equal || repaired), document: { links } };
   });
 }
 
@@ -139,7 +140,7 @@ function verificationLines(
   status: LinkStatus,
   repair: boolean,
 ): string[] {
-  const attention = status.attention.filter(({ kind }) => kind !== "differences");
+  const attention = status.attention.filter(({ kind }) => kind !== "differences" || tables.length === 0);
   const differences = count(
     tables.reduce((sum, table) => sum + table.count, 0),
     "difference",
@@ -149,7 +150,8 @@ function verificationLines(
     : status.parked > 0
       ? ""
       : ", which `rowferry verify --repair` would correct";
-  const unequal = tables.length > 0 ? differences + advice : "compared";
+  const compared = skipped.length < status.tables.length ? "compared" : "nothing was compared";
+  const unequal = tables.length > 0 ? differences + advice : compared;
   const same = skipped.length > 0 ? "the tables compared are equal" : "both sides are equal";
   const verdict = equal ? same : repaired ? `repaired ${differences}` : unequal;
   const details = tables.flatMap(({ table, count: total, keys }) => {

@@ -1,4 +1,5 @@
 /** Applies several batches as one: their rows as a net change, and all else batch by batch in the same transaction. */
+import { compareNumbers, plainNumber } from "../../model/canonical.ts";
 import type { Manifest, SentCounter } from "../protocol/batch.ts";
 import { followCounters } from "./follow-counters.ts";
 import { NetChange } from "./net-change.ts";
@@ -34,7 +35,8 @@ export async function applyJoined(session: ApplySession, receiver: Receiver, spa
 function keepFurthest(counters: Map<string, SentCounter>, counter: SentCounter): void {
   const [table, column, last, , step] = counter;
   const name = JSON.stringify([table, column]);
-  const advance = (Number(last) - Number(counters.get(name)?.[2] ?? last)) * Number(step);
+  const [now, before] = [last, counters.get(name)?.[2] ?? last].map((text) => plainNumber(text) ?? "0");
+  const advance = compareNumbers(now ?? "0", before ?? "0") * Number(step);
   if (advance >= 0) counters.set(name, counter);
 }
 

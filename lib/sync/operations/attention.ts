@@ -1,6 +1,7 @@
 // What waits for a person while a link's rows still flow.
 import type { Link } from "../../model/link.ts";
 import type { Attention } from "../../model/status.ts";
+import { SETUP_REMEDY } from "../protocol/definition.ts";
 import type { State } from "../protocol/state.ts";
 import { isRepairing } from "../runtime/progress.ts";
 
@@ -10,9 +11,21 @@ export const conflictsOf = (state: State): number =>
 const counted = (count: number, one: string, many: string): string =>
   `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
-export function rowsAwaiting({ name, from, to }: Link, state: State, differences: number): Attention[] {
+/** The source's changes of schema that the link has not taken, unless `setup` has run since they were found. */
+export function awaitingSetup(state: State): readonly string[] {
+  const { notes = [], revision = Infinity } = state.source("main");
+  return (state.get("definition")?.revision ?? 0) > revision ? [] : notes;
+}
+
+/** Whether rows or columns are missing at the target, whatever a comparison of the others has found. */
+export const leavesOut = (attention: readonly Attention[]): boolean =>
+  attention.some(({ kind }) => ["held", "parked", "differences", "setup"].includes(kind));
+
+/** Another kind needs an entry here, a name in `Attention`, and its words in the CLI's `caveat`. */
+export function attentionOf({ name, from, to }: Link, state: State, differences: number): Attention[] {
   const { held = 0, parked = 0, countersBehind = [], unfollowed = [] } = state.target("main");
   const conflicts = conflictsOf(state);
+  const changes = awaitingSetup(state).map((note) => note.replace(/ Run `rowferry setup`[^`]*$/, ""));
   const list = `Run \`rowferry conflicts ${name}\` to see`;
   const all: (Attention & { count: number })[] = [
     {
@@ -40,6 +53,12 @@ export function rowsAwaiting({ name, from, to }: Link, state: State, differences
       remedy: isRepairing(state)
         ? "A repair has begun, and goes on as the link syncs."
         : `Run \`rowferry verify ${name} --repair\`.`,
+    },
+    {
+      kind: "setup",
+      count: changes.length,
+      cause: `The link has not taken a change at ${from.name}. ${changes.join(" ")}`,
+      remedy: from.agent ? `Run \`rowferry setup\` where the agent ${from.agent} runs.` : SETUP_REMEDY,
     },
     {
       kind: "schema",

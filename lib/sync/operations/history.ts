@@ -11,26 +11,31 @@ import { AdaptivePageSize } from "../protocol/page-size.ts";
 import { isoTime, Kept, type KeptRow } from "../replica/kept.ts";
 import { hasTable, having, ownProjection } from "../replica/own-tables.ts";
 import { pagesOf } from "../replica/paging.ts";
-import { linkTables } from "../schema/linked-table.ts";
+import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
 import { findTable } from "../schema/rules.ts";
 import { type Context, serves } from "../store/context.ts";
 import { readDefinition } from "../store/definition.ts";
 
 /** The link's name for a table that a user names by its source's or its target's name. */
-export async function tableNamed(context: Context, text: string): Promise<string> {
+export const tableNamed = async (context: Context, text: string): Promise<string> => (await linked(context, text)).id;
+
+export const keepsHistory = async (context: Context, text: string): Promise<boolean> =>
+  (await linked(context, text)).rule.history === true;
+
+async function linked(context: Context, text: string): Promise<LinkedTable> {
   const definition = await readDefinition(context.blobs);
   if (!definition) throw new BadInput(NOT_SET_UP);
   const tables = linkTables(context.link, definition.tables);
-  const names = tables.flatMap(({ id, source, target }) => [
-    { id, name: source.name },
-    { id, name: target },
+  const names = tables.flatMap((table) => [
+    { table, name: table.source.name },
+    { table, name: table.target },
   ]);
   const found =
     findTable(
       names.filter((_, i) => i % 2 === 0),
       text,
     ) ?? findTable(names, text);
-  if (found) return found.id;
+  if (found) return found.table;
   const bare = parseName(text)?.schema ? tables.map(({ id }) => id) : tables.map(({ source }) => source.name.name);
   throw new BadInput({
     code: "name-unknown",

@@ -15,7 +15,7 @@ import { SingleFlight } from "../runtime/single-flight.ts";
 import { contextOf, directionsOf, endsOf, send, serves } from "../store/context.ts";
 import { listConflicts, resolveConflicts } from "./conflicts.ts";
 import { explainLink } from "./explain.ts";
-import { historyOf, tableNamed } from "./history.ts";
+import { historyOf, keepsHistory, tableNamed } from "./history.ts";
 import { checkTableResync, replay, rollForward } from "./replay.ts";
 import { statusOf } from "./status.ts";
 import { requestVerify, scheduleVerify, verificationOf } from "./verification.ts";
@@ -112,6 +112,7 @@ export function operate(link: Link, services: Services, links: readonly Link[] =
     conflicts: (query) => listConflicts(context, query),
     resolve: (ids, action) => resolveConflicts(context, ids, action),
     history: (table, key) => historyOf(context, table, key),
+    keepsHistory: (table) => keepsHistory(context, table),
     explain: () => explainLink(context),
   };
 }

@@ -31,7 +31,8 @@ export async function settle(links: readonly LinkOperations[], round: Round): Pr
   const outcomes = new Map<LinkOperations, Outcome>();
   const statuses = new Map(await Promise.all(links.map(async (link) => [link, await statusOf(link)] as const)));
   let due = links;
-  for (let left = 2 * depthOf(links.map(({ link }) => link)) + 1; left > 0 && due.length > 0; left--) {
+  const rounds = 2 * depthOf(links.map(({ link }) => link)) + 1;
+  for (let done = 0; done < rounds && due.length > 0; done++) {
     const results = await round(due);
     const moved: Link[] = [];
     await Promise.all(
@@ -42,8 +43,12 @@ export async function settle(links: readonly LinkOperations[], round: Round): Pr
         outcomes.set(link, results[i] ?? "pending");
       }),
     );
-    due = links.filter((link) =>
-      moved.some((mover) => concerns(mover, link.link, outcomes.get(link), statuses.get(link))),
+    // A link's sides work at once, so one may have met its block just before another removed the cause.
+    const isOwedAnotherTry = (link: LinkOperations): boolean => done === 0 && outcomes.get(link) === "blocked";
+    due = links.filter(
+      (link) =>
+        isOwedAnotherTry(link) ||
+        moved.some((mover) => concerns(mover, link.link, outcomes.get(link), statuses.get(link))),
     );
   }
   return links.map((link) => ({ link, outcome: outcomes.get(link) ?? "pending", busy: due.includes(link) }));
@@ -57,8 +62,8 @@ function position({ captured = 0, applied = 0, retries = 0, parked, held }: Part
 }
 
 function concerns(mover: Link, link: Link, outcome?: Outcome, status?: LinkStatus): boolean {
-  // The refused batch may have lacked a parent that another link brings.
-  if (outcome === "blocked") return mover !== link && shareTarget(mover, link);
+  // The refused batch may have lacked a parent that another link brings, or its correction may come through one.
+  if (outcome === "blocked") return mover !== link && (shareTarget(mover, link) || feeds(mover, link));
   return outcome === "done" && (feeds(mover, link) || (status?.parked !== 0 && shareTarget(mover, link)));
 }
 

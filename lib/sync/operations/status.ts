@@ -9,7 +9,7 @@ import { backlogAge, overdue, silentSides } from "../runtime/lag.ts";
 import { isLoading, isRepairing, standingFault } from "../runtime/progress.ts";
 import { outcomeOf } from "../runtime/schedule.ts";
 import { type Context, directionsOf } from "../store/context.ts";
-import { conflictsOf, rowsAwaiting } from "./attention.ts";
+import { attentionOf, awaitingSetup, conflictsOf, leavesOut } from "./attention.ts";
 import { tableStatuses } from "./table-status.ts";
 import { standingDifferences } from "./verification.ts";
 
@@ -53,6 +53,8 @@ export async function statusOf(context: Context): Promise<LinkStatus> {
   const tables = tableStatuses(state, fault?.state === "blocked" ? fault.problem.table : undefined);
   const { verified } = target;
   const differences = await standingDifferences(context, state, tables);
+  const attention = [...attentionOf(link, state, differences), ...silentSides(context, state)];
+  const equal = !leavesOut(attention) && tables.some(({ apply }) => apply !== "procedure");
   const sync = state.ticket("sync");
   const comparing = state.ticket("verify") > (verified?.ticket ?? 0);
   const refusing = directions.find((direction) => standingFault(state, direction)?.state === "blocked");
@@ -77,13 +79,13 @@ export async function statusOf(context: Context): Promise<LinkStatus> {
     held: target.held ?? 0,
     retries: target.retries,
     conflicts: conflictsOf(state),
-    attention: [...rowsAwaiting(link, state, differences), ...silentSides(context, state)],
-    notes: [...(source.notes ?? []), ...weakerGuarantees(link, tables)],
+    attention,
+    notes: [...awaitingSetup(state), ...weakerGuarantees(link, tables)],
     tables,
     recent: directions
       .flatMap((direction) => state.target(direction).recent ?? [])
       .sort((a, b) => a.at.localeCompare(b.at)),
-    verified: verified && { at: new Date(verified.at).toISOString(), found: verified.differences, differences },
+    verified: verified && { at: new Date(verified.at).toISOString(), found: verified.differences, differences, equal },
   };
 }
 

@@ -43,7 +43,9 @@ export interface SourceReport {
   readonly fault?: Fault;
   /** The source was found restored while the link stood at this batch and this resync request. */
   readonly restored?: { readonly batch?: string; readonly resync: number };
+  /** The changes of schema that wait for `setup`, and the revision of the definition that lacked them. */
   readonly notes?: readonly string[];
+  readonly revision?: number;
 }
 
 export function lastCapture({ readAt, fault, capturedAt, startedAt }: SourceReport): number | undefined {

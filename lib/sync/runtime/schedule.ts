@@ -142,6 +142,13 @@ function mayYetHeal(state: State, ticket: number, reads: boolean): boolean {
   return coming || triedThrough(state, "main") < (source.synced?.batch ?? 0);
 }
 
+/** The capture that a sync asks for may end any block: it brings corrections, and follows the source's schema. */
+function captureUntried(state: State, ticket: number): boolean {
+  const { fault, tried, startedAt = 0, readAt = 0 } = state.source("main");
+  if (!captureOwed(state, "main", ticket) || (fault?.ticket ?? 0) >= ticket) return false;
+  return tried !== requestDigest(state) || readAt < startedAt;
+}
+
 function captureDue({ link, limits }: Settings, state: State, { direction, now, message }: Occasion): boolean {
   const { startedAt, continuedAt = 0, fault, tried } = state.source(direction);
   const idle = elapsed(now, startedAt);
@@ -193,7 +200,7 @@ export function outcomeOf(settings: Settings, state: State, ticket: number, ever
     const faults = [reads && source.fault, writes && standingFault(state, direction)];
     const healing = direction === "main" && mayYetHeal(state, ticket, reads);
     if (!healing && faults.some((fault) => fault && fault.state === "blocked" && fault.ticket >= ticket))
-      return "blocked";
+      return serves(settings, link.from) && captureUntried(state, ticket) ? "pending" : "blocked";
 
     const captured = !reads || !captureOwed(state, direction, ticket);
     const goal = (reads ? source.synced?.batch : headOf(state, direction)?.number) ?? 0;

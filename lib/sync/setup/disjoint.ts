@@ -1,5 +1,5 @@
 /** Proves that two filters share no row. */
-import { GUID } from "../../model/canonical.ts";
+import { compareNumbers, GUID } from "../../model/canonical.ts";
 import type { Filter } from "../../model/database.ts";
 import { findColumn, type Kind, type Table } from "../../model/schema.ts";
 import { type Bound, type Condition, conditionOf, type Literal, type Test } from "./filter.ts";
@@ -43,6 +43,8 @@ function order(a: Literal, b: Literal, kind: Kind): number | undefined {
   const both = (pattern: RegExp): boolean => pattern.test(a.text) && pattern.test(b.text);
   const numbers = kind === "integer" || kind === "decimal" || (kind === "any" && !a.quoted && !b.quoted);
   if ((numbers && both(EXACT_NUMBER)) || (kind === "boolean" && both(/^[01]$/))) return Number(a.text) - Number(b.text);
+  const isBigint = ({ text }: Literal): boolean => BigInt.asIntN(64, BigInt(text)) === BigInt(text);
+  if (kind === "integer" && both(/^-?\d+$/) && [a, b].every(isBigint)) return compareNumbers(a.text, b.text);
   const dated = kind === "date" || kind === "datetime";
   const days = both(DAY) ? dated || kind === "text" : dated && a.quoted && b.quoted && both(/^\d{8}$/);
   return days ? (a.text < b.text ? -1 : 1) : undefined;

@@ -1,6 +1,6 @@
 /** The problems, notes and databases that planning comes across. */
 import type { Code } from "../../model/codes.ts";
-import { type Problem, RowferryError, Transient } from "../../model/errors.ts";
+import { type Problem, RowferryError, Transient, withoutRow } from "../../model/errors.ts";
 import type { Endpoint, Link } from "../../model/link.ts";
 import type { Plan, Services } from "../../model/operations.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
@@ -47,7 +47,8 @@ export class Findings {
       return await work();
     } catch (error) {
       if (!(error instanceof RowferryError) || (this.#unattended && error instanceof Transient)) throw error;
-      const { problem } = error;
+      this.#services.reveal?.(error);
+      const problem = withoutRow(error.problem);
       // The usual remedy for a failed statement is this very check.
       const remedy =
         problem.code === "statement-failed"

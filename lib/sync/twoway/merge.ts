@@ -1,5 +1,5 @@
 /** The three-way merge of one row, at the hub and at a branch. Both are pure functions. */
-import { parseMoment, plainNumber } from "../../model/canonical.ts";
+import { compareNumbers, parseMoment, plainNumber } from "../../model/canonical.ts";
 import type { ConflictPolicy } from "../../model/link.ts";
 import { type Row, textOf, type Value } from "../../model/values.ts";
 import type { Same } from "./bases.ts";
@@ -91,12 +91,12 @@ function sumsOf(counters: readonly Counter[], base: Row | undefined, edited: Row
 /** Times are compared as instants, numbers as numbers, and anything else as text. NULL is oldest; a tie is not later. */
 function isLater(a: Value = null, b: Value = null): boolean {
   if (a === null || b === null) return a !== null;
-  const [x, y] = [sortable(a), sortable(b)];
-  return typeof x === typeof y && x > y;
+  const [x, y] = [plainNumber(a), plainNumber(b)];
+  if (x === undefined && y === undefined) return sortable(a) > sortable(b);
+  return x !== undefined && y !== undefined && compareNumbers(x, y) > 0;
 }
 
-function sortable(value: NonNullable<Value>): number | string {
-  if (plainNumber(value) !== undefined) return Number(plainNumber(value));
+function sortable(value: NonNullable<Value>): string {
   const { date, time, fraction, offset = "Z" } = parseMoment(textOf(value)) ?? {};
   const instant = new Date(`${date}T${time}${offset}`);
   return Number.isNaN(instant.getTime()) ? textOf(value) : `${instant.toISOString()}${fraction}`;

@@ -105,7 +105,9 @@ export class Card {
       ".parked": number(link.parked),
       ".held": number(link.held),
       ".verified": verdictOf(link),
-      ".notes": link.notes.map((note) => create("p", "", ...worded(note, buttons))),
+      ".notes": link.notes
+        .filter((note) => !link.attention.some(({ cause }) => cause.includes(note.replace(/ Run `.*/, ""))))
+        .map((note) => create("p", "", ...worded(note, buttons))),
       summary: count(link.tables.length, "table"),
     });
     reveal(element, {
@@ -125,9 +127,9 @@ export class Card {
 
   /** Returns the names of those on show, for remedies to use. */
   #renderButtons() {
-    const { state, code, twoWay, notStarted, conflicts, parked, held, verified } = this.link;
+    const { state, code, twoWay, notStarted, conflicts, parked, held, attention } = this.link;
     const running = state !== "paused" && state !== "blocked" && !notStarted;
-    const differs = (verified?.differences ?? 0) > 0;
+    const differs = attention.some(({ kind }) => kind === "differences");
     const healable = state === "blocked" && code === "row-refused" && !twoWay;
     const pause = /** @type {HTMLButtonElement} */ (find(this.element, ".pause"));
     pause.value = state === "paused" ? "resume" : "pause";
@@ -184,8 +186,8 @@ export class Card {
 function verdictOf({ verified, verifying }) {
   if (verifying) return verifying === "repair" ? "repairing" : "comparing";
   if (!verified) return "never";
-  const { found, differences, at } = verified;
-  const result =
-    differences > 0 ? count(differences, "difference") : found > 0 ? `${number(found)} rewritten` : "equal";
+  const { found, differences, equal, at } = verified;
+  const rest = !equal ? "incomplete" : found > 0 ? `${number(found)} mended` : "equal";
+  const result = differences > 0 ? count(differences, "difference") : rest;
   return `${result}, ${age(at)} ago`;
 }

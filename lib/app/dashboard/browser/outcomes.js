@@ -92,11 +92,13 @@ async function compare({ name }, say, verdict) {
     say,
     until(link) {
       if (link.verifying) return stopped(link, "The verification waits");
-      const unsettled = link.parked + link.held;
-      const skipped = link.tables.some(({ apply }) => apply === "procedure");
-      const equal = skipped ? "The tables that can be compared are equal" : "Both sides are equal";
-      const caveat = unsettled > 0 ? `, but for ${count(unsettled, "held or parked row")}` : "";
-      return { say: verdict(link.verified?.found ?? 0) || `${equal}${caveat}.` };
+      const found = link.verified?.found ?? 0;
+      const skipped = link.tables.filter(({ apply }) => apply === "procedure").length;
+      if (found === 0 && skipped > 0 && skipped === link.tables.length)
+        return { say: "Nothing was compared, since procedures apply every table." };
+      if (found === 0 && !link.verified?.equal) return { say: "Compared, but not equal: see what needs attention." };
+      const equal = skipped > 0 ? "The tables that can be compared are equal." : "Both sides are equal.";
+      return { say: verdict(found) || equal };
     },
   };
 }
