@@ -67,7 +67,7 @@ async function act(app: App, route: Exclude<Route, "dashboard">, { query, body }
     return json(200, await listConflicts(app, limit > 0 ? named() : [], { limit }));
   }
   if (route === "differences") {
-    const results = await Promise.all(named().map((link) => link.verification(0)));
+    const results = await Promise.all(named().map((link) => link.differences()));
     return json(200, { links: results.filter((result) => result !== undefined) });
   }
   if (query.has("link") || query.has("tables")) {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { requestSync } from "../app/operations.ts";
-import { replay } from "../app/poison.ts";
+import { dropStalePoison, replay } from "../app/poison.ts";
 import { Timer, tickPeriod } from "../app/timer.ts";
 import type { App } from "../app/wiring.ts";
 import { Transient } from "../model/errors.ts";
@@ -27,15 +27,18 @@ export async function run(app: App, signal: AbortSignal): Promise<void> {
  * Brings these links up to date, until nothing moves. A link is `pending` only if the signal stopped it, and one that is
  * blocked again has its message in the poison queue on return. `everySide` waits for other agents too.
  */
-export function syncOnce(
+export async function syncOnce(
   app: App,
   links: readonly LinkOperations[],
   signal: AbortSignal,
   everySide = false,
 ): Promise<Synced[]> {
-  return settle(links, async (due) => {
+  const blocked = new Set<LinkOperations>();
+  const synced = await settle(links, async (due) => {
     if (signal.aborted) return [];
-    await replay(app, due, "person");
+    // The request alone makes another try, so a link that was blocked a round ago keeps its poison message.
+    const untried = due.filter((link) => !blocked.has(link));
+    if (untried.length > 0) await replay(app, untried, "person");
     const tickets = await requestSync(app, due);
     const outcomes: Outcome[] = due.map(() => "pending");
     await drive(app, links, signal, async () => {
@@ -46,8 +49,11 @@ export function syncOnce(
       );
       return outcomes.includes("pending") ? undefined : true;
     });
+    for (const [i, link] of due.entries()) if (outcomes[i] === "blocked") blocked.add(link);
     return outcomes;
   });
+  if (synced.some(({ link, outcome }) => outcome === "done" && blocked.has(link))) await dropStalePoison(app);
+  return synced;
 }
 
 /**

@@ -9,7 +9,7 @@ export type Cells = Readonly<Record<string, string | null>>;
 
 /** Each version of the row is null where there was no row, and absent where it is not known. */
 export interface Conflict {
-  /** Once the row has changed since the conflict, it ends in a version of the row, which a restore must still find. */
+  /** Once what a restore would overwrite has changed, it ends in a version of that, which the restore must find. */
   readonly id: string;
   readonly link: string;
   readonly kind: "conflict" | "held" | "parked";

@@ -59,6 +59,8 @@ export interface LinkOperations {
   requestVerify(repair: boolean): Promise<number>;
   /** Undefined until that verification, and its repair, has finished. */
   verification(ticket: number): Promise<Verification | undefined>;
+  /** The rows that are known to differ now. Undefined if there is none, and the link has never been verified. */
+  differences(): Promise<Verification | undefined>;
   setPaused(paused: boolean): Promise<void>;
   /**
    * Enqueues the link's refused batch again, whether or not its poison message still exists. An alert gets one try

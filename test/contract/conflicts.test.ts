@@ -36,7 +36,7 @@ describe.each(DEFAULT_SITES)("%s hub, %s branches", (...sites) => {
     const [conflict, ...others] = await open(world.link());
     expect(others).toEqual([]);
     expect(conflict).toMatchObject({
-      id: expect.stringMatching(/^[0-9a-f]{12}-[0-9a-f]{8}$/),
+      id: expect.stringMatching(/^[0-9a-f]{12}$/),
       kind: "conflict",
       key: "2",
       site: loser,
@@ -194,9 +194,9 @@ describe.each(ENGINES.map((engine) => [engine, engine, "trigger"]))("%s", (...si
     const [parked] = await open(world.link());
     expect(parked).toMatchObject({ kind: "parked", winner: { qty: "1" }, loser: { qty: "10" }, actions: ["dismiss"] });
     await world.link().resolve([parked.id], "dismiss");
-    expect(await world.sync()).toMatchObject({ parked: 0, attention: [] });
+    expect(await world.sync()).toMatchObject({ parked: 0, attention: [{ kind: "differences" }] });
     await source.exec("UPDATE item SET qty = 2");
-    expect(await world.sync()).toMatchObject({ parked: 0 });
+    expect(await world.sync()).toMatchObject({ parked: 0, attention: [] });
     await expectSame("SELECT * FROM item");
     expect(await world.history("item")).toMatchObject([{ kind: "dismissed", row: { qty: "10" } }]);
   });

@@ -21,7 +21,6 @@ describe.each(DEFAULT_SITES)("%s hub, %s branch", (...sites) => {
     for (const change of [
       "UPDATE person SET phone = 'newer' WHERE id = 2",
       "UPDATE person SET phone = 'hub' WHERE id = 2",
-      "UPDATE person SET pay = 7 WHERE id = 2",
       "DELETE FROM person WHERE id = 2",
     ]) {
       const [shown] = await open(link);
@@ -35,6 +34,25 @@ describe.each(DEFAULT_SITES)("%s hub, %s branch", (...sites) => {
     await link.resolve([(await open(link))[0].id], "restore");
     await world.sync();
     await expectBoth(PHONE, [["branch"]]);
+  });
+
+  test("a change to a column that the restore leaves alone does not stand in its way", async () => {
+    const { hub, world } = await disputed(sites);
+    await hub.exec("UPDATE person SET phone = 'newer' WHERE id = 2");
+    const [shown] = await open(world.link());
+    await hub.exec("UPDATE person SET badge = 'later' WHERE id = 2");
+    await world.link().resolve([shown.id], "restore");
+    expect(await hub.rows("SELECT phone, badge FROM person WHERE id = 2")).toEqual([["branch", "later"]]);
+  });
+
+  test("a lost delete is not redone over a change to any column", async () => {
+    const { hub, branch, world } = await loadedBranch(sites, { hub: STAFF });
+    await hub.exec("UPDATE person SET phone = 'hub' WHERE id = 2");
+    await branch.exec("DELETE FROM person WHERE id = 2");
+    await world.sync();
+    const [shown] = await open(world.link());
+    await hub.exec("UPDATE person SET badge = 'later' WHERE id = 2");
+    expect(await refusal(world.link().resolve([shown.id], "restore"))).toMatchObject({ code: "row-changed" });
   });
 
   test("an id from before a change still dismisses", async () => {

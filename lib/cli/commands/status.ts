@@ -45,7 +45,7 @@ export function details(link: LinkStatus): string[] {
   const { tables, attention, verified } = link;
   const queued = tables.filter(({ state }) => state === "queued").length;
   const verifying = tables.filter(({ state }) => state === "verifying");
-  const rewritten = verified ? verified.found - verified.differences : 0;
+  const mended = verified ? verified.found - verified.differences : 0;
   return [
     ...problemLines(link),
     ...tables.filter(({ state }) => state === "loading").map(scanText),
@@ -53,7 +53,7 @@ export function details(link: LinkStatus): string[] {
     queued > 0 && `${count(queued, "table")} queued`,
     ...attentionLines(attention),
     verified &&
-      `Verified at ${verified.at}: ${count(verified.found, "difference")}${rewritten > 0 ? `, ${rewritten.toLocaleString("en")} since mended` : ""}`,
+      `Verified at ${verified.at}: ${count(verified.found, "difference")}${mended > 0 ? `, ${mended.toLocaleString("en")} since mended` : ""}`,
     ...link.notes.filter((note) => !attention.some(({ cause }) => cause.includes(note.replace(/ Run `.*/, "")))),
   ].filter((line) => typeof line === "string");
 }

@@ -60,6 +60,7 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   const reading = { context, snapshot, writer, given };
   const source = bindSource(link, resolved.tables, await snapshot.catalog([]));
   if (source.drift && source.drift !== context.cache.examined?.drift) throw new Drifted(source.drift);
+  if (!source.drift) context.cache.examined = undefined;
   const planner = await BatchPlanner.open(reading, next.id, state, source.tables);
   const { positions } = planner;
 

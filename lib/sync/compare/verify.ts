@@ -3,7 +3,6 @@ import { collect } from "../../model/chunks.ts";
 import type { Chunks } from "../../model/database.ts";
 import { dictionary } from "../../model/dictionary.ts";
 import type { Key } from "../../model/values.ts";
-import { presentRows } from "../apply/present-rows.ts";
 import type { Receiver } from "../apply/receiver.ts";
 import { markSeen } from "../apply/scans.ts";
 import type { ApplySession } from "../apply/session.ts";
@@ -11,10 +10,12 @@ import { writerOf } from "../apply/writers/choose.ts";
 import { Periods } from "../apply/writers/keyless.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import { MetadataStore } from "../replica/metadata.ts";
-import { namesOf, rowDigester } from "../schema/linked-table.ts";
+import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Finding, writeDifferences } from "../store/differences.ts";
+import { addKnown, endScan, followKnown } from "./known.ts";
 import { answerHashes, type OnEqual } from "./ranges.ts";
+import { compareRows } from "./rows.ts";
 
 /** Leaves out the keys that differ for a good reason, such as an edit that is on its way. */
 export type Excuse = (session: ApplySession, table: TargetTable, keys: readonly Key[]) => Promise<readonly Key[]>;
@@ -29,25 +30,30 @@ export function verifying(
     ...receiver,
     async receive(session, manifest, sections) {
       await receiver.receive(session, manifest, sections);
+      await followKnown(session, sections);
       for (const [table, section] of sections) await answerHashes(session, manifest, table, section, onEqual);
       await verifyBatch(session, manifest, excuse);
     },
   };
 }
 
-type Report = (kind: Finding["kind"], keys: readonly Key[]) => Promise<void>;
+/** The digests of the source's rows, by the very keys that are reported. */
+type Expected = ReadonlyMap<Key, string | undefined>;
+
+type Report = (kind: Finding["kind"], keys: readonly Key[], expected?: Expected) => Promise<void>;
 
 const findings = (session: ApplySession): MetadataStore<Finding> =>
   new MetadataStore(session.database, "differences", session.context.link.id);
 
 /**
  * Compares a batch's digests once its changes are in. Both came from one snapshot, so a row that is being written
- * meanwhile is never reported.
+ * meanwhile is never reported. Only an `exhaustive` comparison clears the rows that it does not find to differ.
  */
 export async function verifyBatch(
   session: ApplySession,
-  { batch, sections, verification }: Manifest,
+  { batch, sections, verification, revision }: Manifest,
   excuse: Excuse,
+  exhaustive = true,
 ): Promise<void> {
   const { context, ledger, transaction } = session;
   const ticket = batch.served.verify;
@@ -59,16 +65,23 @@ export async function verifyBatch(
 
   for (const section of sections) {
     const table = session.target.byId.get(section.table);
-    if (!table || section.page?.purpose !== "verify" || `${section.columns}` !== `${namesOf(table.linked.columns)}`)
-      continue;
-    const report: Report = async (kind, keys) => {
-      if (keys.length > 0) await record(session, table, kind, await excuse(session, table, keys));
+    if (!table || section.page?.purpose !== "verify") continue;
+    if (`${section.columns}` !== `${namesOf(table.linked.columns)}`) {
+      if (revision >= ledger.revision) continue;
+      // The digests are of the columns before a migration, and a table that was not compared must not pass for equal.
+      ledger.passedOver = ticket;
+      return;
+    }
+    const report: Report = async (kind, keys, expected) => {
+      if (keys.length > 0) await record(session, table, kind, await excuse(session, table, keys), expected);
     };
     if (section.page.first) await forgetFindings(session, table);
     await compare(session, table, context.journal.read(section.parts.digests), report);
-    if (section.page.last)
-      for await (const keys of writerOf(table).unseen(session, table, section.page.id, session.shared))
-        await report("extra", keys);
+    if (!section.page.last) continue;
+    for await (const keys of writerOf(table).unseen(session, table, section.page.id, session.shared))
+      await report("extra", keys);
+    const unlisted = (ledger.differences.counts[table.id] ?? 0) - context.limits.listedDifferences;
+    if (exhaustive) await endScan(session, table.id, section.page.id, Math.max(0, unlisted));
   }
   if (verification !== "ends") return;
 
@@ -92,7 +105,6 @@ export async function verifyBatch(
 
 async function compare(session: ApplySession, table: TargetTable, digests: Chunks, report: Report): Promise<void> {
   const columns = namesOf(table.linked.columns);
-  const digestOf = rowDigester(session.context.link, table.linked, columns);
   const periods = table.linked.keyless ? new Periods(session, table, columns) : undefined;
   for await (const rows of digests) {
     const keys = rows.map((row) => row.slice(0, -1));
@@ -106,42 +118,17 @@ async function compare(session: ApplySession, table: TargetTable, digests: Chunk
       await markSeen(session, table, keys);
       continue;
     }
-    const hasConstants = await constantsIn(session, table, keys);
-    for await (const found of presentRows(session, table, keys)) {
-      const keysOf = (some: typeof found): Key[] => some.map(([i]) => keys[i] ?? []);
-      await report("missing", keysOf(found.filter(([, row]) => !row)));
+    const kinds = await compareRows(session, table, keys, expected);
+    const byKey = new Map(keys.map((key, i) => [key, expected[i]]));
+    for (const kind of ["missing", "changed"] as const)
       await report(
-        "changed",
-        keysOf(found.filter(([i, row]) => row && (digestOf(row) !== expected[i] || !hasConstants(i)))),
+        kind,
+        keys.filter((_, i) => kinds[i] === kind),
+        byKey,
       );
-    }
     await markSeen(session, table, keys);
   }
   if (periods && table.linked.takesDeletes) await report("extra", periods.surplus);
-}
-
-/** Tells by a key's position whether its row has the constants that `add` gives it. */
-async function constantsIn(
-  { ids, transaction }: ApplySession,
-  table: TargetTable,
-  keys: readonly Key[],
-): Promise<(position: number) => boolean> {
-  if (table.added.every(({ owner }) => owner)) return () => true;
-  const here = await ids.toTarget(table, table.keyNames, keys);
-  const known = [...here.keys()].filter((i) => here[i]);
-  const matching = {
-    ...table.keyProjection,
-    columns: [],
-    added: table.added.map((added) => ({ ...added, owner: true })),
-  };
-  const found = await collect(
-    transaction.lookup(
-      matching,
-      known.map((i) => here[i] ?? []),
-    ),
-  );
-  const positions = new Set(found.map(([i]) => known[i]));
-  return (position) => positions.has(position);
 }
 
 async function record(
@@ -149,6 +136,7 @@ async function record(
   table: TargetTable,
   kind: Finding["kind"],
   keys: readonly Key[],
+  expected?: Expected,
 ): Promise<void> {
   const counts = session.ledger.differences?.counts;
   if (!counts || keys.length === 0) return;
@@ -159,6 +147,8 @@ async function record(
     session.transaction,
     listed.map((key, i) => [findingId(session, table, before + i), { table: table.id, key, kind }]),
   );
+  const known = listed.map((key) => ({ key, kind, expected: kind === "extra" ? null : expected?.get(key) }));
+  await addKnown(session, table.linked, known);
 }
 
 async function forgetFindings(session: ApplySession, table: TargetTable): Promise<void> {

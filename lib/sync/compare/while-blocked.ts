@@ -79,11 +79,12 @@ async function compare(real: ApplySession, span: Span, ticket: number): Promise<
       ledger.scans[table] = { id: page.id, purpose: "verify", empty: false, within: page.within };
       if (page.first) begun.push(page.id);
     }
-    await verifyBatch(session, manifest, excuse);
+    await verifyBatch(session, manifest, excuse, false);
   }
   for (const scan of begun) await session.transaction.forgetSeen(scan);
   await net.close();
   // Its findings so far have gone into this result, so the pages that are still to be applied cannot complete it.
   if (real.ledger.differences) real.ledger.passedOver = real.ledger.differences.ticket;
+  real.ledger.known = ledger.known;
   return ledger.verified;
 }

@@ -3,7 +3,8 @@ import { hash } from "node:crypto";
 import { collect, groupBy } from "../../model/chunks.ts";
 import { versionedId } from "../../model/conflicts.ts";
 import type { Database, LookupOptions, Reader } from "../../model/database.ts";
-import type { Key } from "../../model/values.ts";
+import type { Column } from "../../model/schema.ts";
+import { type Key, pick, type Row, type Value } from "../../model/values.ts";
 import { idText } from "../protocol/ids.ts";
 import { targetIds } from "../replica/id-map.ts";
 import { byColumn, type Values } from "../replica/kept.ts";
@@ -12,14 +13,16 @@ import type { Target, TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
 import { comparer } from "../twoway/bases.ts";
 import { isNewRow } from "./new-ids.ts";
-import { type OpenRow, shortId } from "./open-rows.ts";
+import { disputedColumns, type OpenRow, shortId } from "./open-rows.ts";
 
 export interface Present {
   readonly values: Values | null;
-  /** A digest of the whole values. */
-  readonly version: string;
   /** The row is no longer the winner that the conflict recorded. */
   readonly changedSince: boolean;
+  /** A digest of what a restore would overwrite, unless that is as the conflict recorded it. */
+  readonly atStake?: string;
+  /** A digest of the whole row. */
+  readonly version: string;
 }
 
 export interface Place {
@@ -29,13 +32,9 @@ export interface Place {
   readonly target: Target;
 }
 
-/** A bare id stands for the row as the conflict recorded it. Any other state of the row is named in the id. */
-export function listedId(row: OpenRow, present?: Present): string {
-  const isRecorded = row.contest ? !present?.changedSince : !present?.values;
-  return row.reason === "conflict" && present && !isRecorded
-    ? versionedId(shortId(row), present.version)
-    : shortId(row);
-}
+/** A bare id stands for the winner that the conflict recorded. Anything else that a restore would overwrite is named. */
+export const listedId = (row: OpenRow, present?: Present): string =>
+  present?.atStake === undefined ? shortId(row) : versionedId(shortId(row), present.atStake);
 
 export const isSeen = (id: string, row: OpenRow, present?: Present): boolean =>
   id === listedId(row, present) || (present !== undefined && id === versionedId(shortId(row), present.version));
@@ -61,26 +60,45 @@ export async function presentBeside(
     const some = all.filter((row) => hasCounterpart(table, row));
     const names = namesOf(table.linked.columns);
     const { projection, positions } = table.project(names);
-    const read = positions.map((position) => names[position] ?? "");
+    const columns = positions.map((position) => table.linked.columns[position] as Column);
     const same = comparer(place.context, table);
     const keys = await localKeys(place, table, some);
     const found = new Map(await collect(place.reader.lookup(projection, keys, options)));
     for (const [i, row] of some.entries()) {
       const [now, winner] = [found.get(i), row.contest?.winner];
-      const differs = (name: string, n: number): boolean => {
-        const position = positions[n] ?? 0;
-        const recorded = [name, ...(table.linked.columns[position]?.formerNames ?? [])].find((candidate) =>
-          Object.hasOwn(winner ?? {}, candidate),
-        );
-        // A column that was added since has a value that the conflict does not show.
-        return !same(position, now?.[n], recorded === undefined ? null : winner?.[recorded]);
-      };
-      const changedSince = winner !== undefined && (now && winner ? read.some(differs) : !now !== !winner);
-      const version = hash("sha256", JSON.stringify(now ?? null)).slice(0, 8);
-      present.set(row, { values: now ? byColumn(read, now) : null, version, changedSince });
+      // A column that was added since has a value that the conflict does not show.
+      const differs = (n: number): boolean => !same(positions[n] ?? 0, now?.[n], valueIn(winner, columns[n] as Column));
+      const hasChanged = (among: readonly number[]): boolean =>
+        now && winner ? among.some(differs) : !now !== !winner;
+      const every = [...columns.keys()];
+      const written = every.filter((n) => isWritten(table, row, columns[n] as Column));
+      present.set(row, {
+        values: now ? byColumn(namesOf(columns), now) : null,
+        changedSince: winner !== undefined && hasChanged(every),
+        atStake: row.reason === "conflict" && hasChanged(written) ? versionOf(now && pick(now, written)) : undefined,
+        version: versionOf(now),
+      });
     }
   }
   return present;
+}
+
+const versionOf = (row?: Row): string => hash("sha256", JSON.stringify(row ?? null)).slice(0, 8);
+
+function valueIn(values: Values | null | undefined, { name, formerNames = [] }: Column): Value | undefined {
+  const kept = [name, ...formerNames].find((candidate) => Object.hasOwn(values ?? {}, candidate));
+  return kept === undefined ? undefined : values?.[kept];
+}
+
+/** Whether restoring the loser replaces that column's value. A counter's change is added, and replaces nothing. */
+function isWritten({ linked }: TargetTable, row: OpenRow, column: Column): boolean {
+  const { values, contest } = row;
+  if (!values) return true;
+  const disputed = disputedColumns(row);
+  if (disputed) return [column.name, ...(column.formerNames ?? [])].some((name) => disputed.includes(name));
+  const value = valueIn(values, column);
+  if (value === undefined || (value !== null && contest?.base && linked.counters.includes(column))) return false;
+  return JSON.stringify(value) !== JSON.stringify(valueIn(contest?.base, column));
 }
 
 /** A branch with mapped ids keeps its conflicts under the hub's. An id that is not mapped becomes NULL, and finds no row. */

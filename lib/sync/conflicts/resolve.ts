@@ -8,6 +8,7 @@ import { keyText } from "../../model/values.ts";
 import { withRetries } from "../apply/attempt.ts";
 import { keep } from "../apply/copies.ts";
 import { openSession } from "../apply/session.ts";
+import { addDismissed, publishKnown } from "../compare/known.ts";
 import { Kept, type KeptRow, type Values } from "../replica/kept.ts";
 import { type Ledger, ledgerName, readLedger, writeLedger } from "../replica/ledger.ts";
 import type { Target } from "../schema/target-table.ts";
@@ -76,7 +77,9 @@ export async function resolveHere(
       { kept, transaction, context },
       rows.map((row) => ({ ...row, id: context.newId(), reason: result })),
     );
-    ledger.parked -= rows.filter(({ reason }) => reason === "parked").length;
+    const parked = rows.filter(({ reason }) => reason === "parked");
+    ledger.parked -= parked.length;
+    await addDismissed({ ...attempt, ledger }, parked);
     ledger.conflicts = await kept.count(transaction, "conflict");
     await writeLedger(database, transaction, name, ledger);
     const resolved = rows.map(
@@ -129,12 +132,14 @@ function lostWith(target: Target | false, parents: readonly Returned[]): (row: O
 }
 
 /** Written by ETag, like every report. An applier that read the ledger before this change then loses its own write. */
-async function reportCounts({ store }: Context, direction: Direction, ledger: Ledger): Promise<void> {
+async function reportCounts(context: Context, direction: Direction, ledger: Ledger): Promise<void> {
+  const { store } = context;
   for (;;) {
     const state = await store.read();
     const report = state.target(direction);
     if ((report.applied?.number ?? 0) > (ledger.applied?.number ?? 0)) return;
-    const counts = { conflicts: ledger.conflicts, parked: ledger.parked };
+    const known = await publishKnown(context, ledger, report.known);
+    const counts = { conflicts: ledger.conflicts, parked: ledger.parked, known };
     if (await store.swap(state.swap(`${direction} target`, { ...report, ...counts }))) return;
   }
 }

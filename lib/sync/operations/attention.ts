@@ -22,10 +22,11 @@ export const leavesOut = (attention: readonly Attention[]): boolean =>
   attention.some(({ kind }) => ["held", "parked", "differences", "setup"].includes(kind));
 
 /** Another kind needs an entry here, a name in `Attention`, and its words in the CLI's `caveat`. */
-export function attentionOf({ name, from, to }: Link, state: State, differences: number): Attention[] {
+export function attentionOf({ name, from, to, tables }: Link, state: State, differences: number): Attention[] {
   const { held = 0, parked = 0, countersBehind = [], unfollowed = [] } = state.target("main");
   const conflicts = conflictsOf(state);
   const changes = awaitingSetup(state).map((note) => note.replace(/ Run `rowferry setup`[^`]*$/, ""));
+  const byProcedure = tables.some(({ apply }) => typeof apply === "object");
   const list = `Run \`rowferry conflicts ${name}\` to see`;
   const all: (Attention & { count: number })[] = [
     {
@@ -49,10 +50,10 @@ export function attentionOf({ name, from, to }: Link, state: State, differences:
     {
       kind: "differences",
       count: differences,
-      cause: `The last verification found ${counted(differences, "row that differs", "rows that differ")}.`,
+      cause: `${counted(differences, "row is", "rows are")} known to differ at ${to.name}.`,
       remedy: isRepairing(state)
         ? "A repair has begun, and goes on as the link syncs."
-        : `Run \`rowferry verify ${name} --repair\`.`,
+        : `Run \`rowferry verify ${name} --repair\`${byProcedure ? `, or \`rowferry resync ${name}\` for a table that a procedure applies` : ""}.`,
     },
     {
       kind: "setup",

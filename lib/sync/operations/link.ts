@@ -18,7 +18,7 @@ import { explainLink } from "./explain.ts";
 import { historyOf, keepsHistory, tableNamed } from "./history.ts";
 import { checkTableResync, replay, rollForward } from "./replay.ts";
 import { statusOf } from "./status.ts";
-import { requestVerify, scheduleVerify, verificationOf } from "./verification.ts";
+import { differencesOf, requestVerify, scheduleVerify, verificationOf } from "./verification.ts";
 
 /** `links` are those of the same config, some of which may write to the same database. */
 export function operate(link: Link, services: Services, links: readonly Link[] = []): LinkOperations {
@@ -106,6 +106,7 @@ export function operate(link: Link, services: Services, links: readonly Link[] =
 
     requestVerify: (repair) => requestVerify(context, repair),
     verification: (ticket) => verificationOf(context, ticket),
+    differences: async () => differencesOf(context, await statusOf(context)),
     setPaused: (paused) => store.put("pause", { paused }),
     replay: (by) => replay(context, by),
     rollForward: (until) => rollForward(context, until),

@@ -11,7 +11,7 @@ import { outcomeOf } from "../runtime/schedule.ts";
 import { type Context, directionsOf } from "../store/context.ts";
 import { attentionOf, awaitingSetup, conflictsOf, leavesOut } from "./attention.ts";
 import { tableStatuses } from "./table-status.ts";
-import { standingDifferences } from "./verification.ts";
+import { knownDifferences } from "./verification.ts";
 
 /** A backlog this old means that the target's side is not running. */
 const UNATTENDED_MS = 5 * 60_000;
@@ -52,9 +52,12 @@ export async function statusOf(context: Context): Promise<LinkStatus> {
   const time = (at: number | undefined): string | undefined => (at ? new Date(at).toISOString() : undefined);
   const tables = tableStatuses(state, fault?.state === "blocked" ? fault.problem.table : undefined);
   const { verified } = target;
-  const differences = await standingDifferences(context, state, tables);
+  const differences = knownDifferences(state);
   const attention = [...attentionOf(link, state, differences), ...silentSides(context, state)];
-  const equal = !leavesOut(attention) && tables.some(({ apply }) => apply !== "procedure");
+  const equal =
+    !leavesOut(attention) &&
+    !target.unfollowed?.some(({ missing }) => missing) &&
+    tables.some(({ apply }) => apply !== "procedure");
   const sync = state.ticket("sync");
   const comparing = state.ticket("verify") > (verified?.ticket ?? 0);
   const refusing = directions.find((direction) => standingFault(state, direction)?.state === "blocked");

@@ -1,11 +1,12 @@
 // Asking for a comparison of both sides, and reading its result.
-import type { TableStatus, Verification } from "../../model/status.ts";
+import { groupBy } from "../../model/chunks.ts";
+import type { LinkStatus, Verification } from "../../model/status.ts";
 import { keyText } from "../../model/values.ts";
 import type { State } from "../protocol/state.ts";
 import { nextTicket } from "../protocol/state.ts";
 import { isLoading, isRepairing } from "../runtime/progress.ts";
 import type { Context } from "../store/context.ts";
-import { readDifferences } from "../store/differences.ts";
+import { type Listing, readDifferences, readKnown } from "../store/differences.ts";
 
 /** A new request replaces the last, so a plain one joins a running repair instead. */
 export async function requestVerify({ store, now }: Context, repair: boolean): Promise<number> {
@@ -44,35 +45,39 @@ export async function verificationOf(context: Context, ticket: number): Promise<
   // A later request for repair has replaced the one that this verification served.
   if (!repaired && verified.differences > 0 && isRepairing(state)) return undefined;
 
-  const { counts = {}, findings = [], skipped = [] } = (await readDifferences(context.blobs)) ?? {};
-  const tables = Object.entries(counts).map(([table, count]) => {
-    const keys = findings
-      .filter((finding) => finding.table === table)
-      .map(({ key, kind }) => ({ key: keyText(key), kind }));
-    return { table, count, keys };
-  });
+  const found = await readDifferences(context.blobs);
+  const [tables, skipped] = [byTable(found), found?.skipped ?? []];
   return { link: context.link.name, equal: verified.differences === 0, repaired, tables, skipped };
 }
 
-/** Of the differences that the last verification found, those that no repair or resync has since rewritten. */
-export async function standingDifferences(
-  context: Context,
-  state: State,
-  tables: readonly TableStatus[],
-): Promise<number> {
-  const { verified, applied, parked = 0 } = state.target("main");
-  if (!verified?.differences) return 0;
-  // Either parks again the rows that the target still refuses.
-  const refused = Math.min(verified.differences, parked);
-  if ((applied?.served?.repair ?? 0) >= verified.ticket) return refused;
-  const reloaded = tables.filter(
-    ({ name, state: table }) =>
-      table === "ok" && Math.max(state.ticket("resync"), state.ticket(`resync ${name}`)) > verified.ticket,
-  );
-  // A reload removes nothing until every table has been read.
-  if (reloaded.length === 0 || isLoading(state)) return verified.differences;
-  if (reloaded.length === tables.length) return refused;
-  const counts = new Map(Object.entries((await readDifferences(context.blobs))?.counts ?? {}));
-  const rewritten = reloaded.reduce((sum, { name }) => sum + (counts.get(name) ?? 0), 0);
-  return Math.max(refused, verified.differences - rewritten);
+/** A release that kept no list of them left only the last verification's number, which a repair or a resync ends. */
+export function knownDifferences(state: State): number {
+  const { known, verified, applied } = state.target("main");
+  if (known || !verified) return known?.count ?? 0;
+  const { repair = 0, resync = 0 } = applied?.served ?? {};
+  return Math.max(repair, resync) >= verified.ticket && !isLoading(state) ? 0 : verified.differences;
+}
+
+/** The rows that are known to differ now. Undefined for a link that has none, and has never been verified. */
+export async function differencesOf(context: Context, status: LinkStatus): Promise<Verification | undefined> {
+  const state = await context.store.read();
+  const count = knownDifferences(state);
+  if (!status.verified && count === 0) return undefined;
+  const read = state.target("main").known ? readKnown : readDifferences;
+  const { equal = false, found = 0 } = status.verified ?? {};
+  return {
+    link: status.name,
+    equal,
+    repaired: equal && found > 0,
+    tables: byTable(count > 0 ? await read(context.blobs) : undefined),
+    skipped: status.tables.flatMap(({ name, apply }) => (apply === "procedure" ? name : [])),
+  };
+}
+
+function byTable({ counts, findings }: Listing = { counts: {}, findings: [] }): Verification["tables"] {
+  const ofTable = groupBy(findings, ({ table }) => table);
+  return Object.entries(counts).map(([table, count]) => {
+    const keys = (ofTable.get(table) ?? []).map(({ key, kind }) => ({ key: keyText(key), kind }));
+    return { table, count, keys };
+  });
 }

@@ -99,6 +99,8 @@ export interface TargetReport {
   readonly scanning?: readonly (readonly [table: string, rows: number])[];
   readonly recent?: readonly Sample[];
   readonly verified?: Verified;
+  /** The rows that are known to differ, as last listed in storage. */
+  readonly known?: { readonly stamp: string; readonly count: number };
 }
 
 /** A request is a number that only grows. Capture never writes one; it records in each batch those that it served. */

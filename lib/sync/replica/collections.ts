@@ -85,6 +85,7 @@ export const COLLECTIONS = {
   stash: ofRows("scan"),
   "range answers": ofWork("scan"),
   "net change": ofWork("transaction"),
+  "known differences": ofWork("row"),
   differences: { scope: "link", lifetime: "scan", linkRenamed: "ends" },
 
   // At a branch.

@@ -52,6 +52,8 @@ export interface Ledger {
   /** Of the verification that is running, by table. */
   differences?: { ticket: number; counts: Record<string, number> };
   verified?: Verified;
+  /** How many of each table's rows are known to differ, with a note each or only counted. `stamp` changes with any. */
+  known?: { stamp: string; tables: readonly { table: string; listed: number; unlisted: number }[] };
   /** The verification whose pages were joined with other batches, so that it cannot end. */
   passedOver?: number;
   /** The last repair whose comparison was made from behind a refused batch. */

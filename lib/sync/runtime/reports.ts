@@ -2,6 +2,7 @@
 import { type Problem, Refused, Transient, whileWriting } from "../../model/errors.ts";
 import type { Direction, Message } from "../../model/storage.ts";
 import type { ApplyResult, Progress } from "../apply/apply.ts";
+import { publishKnown } from "../compare/known.ts";
 import { positionsOf } from "../protocol/scans.ts";
 import type { Fault, State, TargetReport } from "../protocol/state.ts";
 import type { Ledger } from "../replica/ledger.ts";
@@ -62,7 +63,18 @@ export async function recordApplied(
     recent = [...recent, { at: new Date(now).toISOString(), rows, lagSeconds }].slice(-SAMPLES);
   }
   const { ticket, tidiedAt, retryOwed, retried } = earlier;
-  const report = { ...summary(ledger), ticket, tidiedAt, retryOwed, retried, ...followUp, recent, lookedAt: now };
+  const known = await publishKnown(context, ledger, earlier.known);
+  const report = {
+    ...summary(ledger),
+    known,
+    ticket,
+    tidiedAt,
+    retryOwed,
+    retried,
+    ...followUp,
+    recent,
+    lookedAt: now,
+  };
   await context.store.swap(state.swap(`${direction} target`, report));
 
   // The source owes an answer: an acknowledgement, a receipt, a repair, or what follows a round of hashes.
@@ -100,10 +112,19 @@ export async function recordTargetFault(
       : met;
 
   reportFault(context, fault, earlier.fault);
-  const known = progress.ledger && summary(progress.ledger);
+  const { ledger } = progress;
+  // The fault must be reported, though it may be the very reason why the list cannot be read.
+  const known = ledger ? await publishKnown(context, ledger, earlier.known).catch(() => earlier.known) : earlier.known;
   const ticket = fault.state === "blocked" ? fault.ticket : earlier.ticket;
   await context.store.swap(
-    state.swap(`${direction} target`, { ...earlier, ...known, fault, ticket, lookedAt: context.now() }),
+    state.swap(`${direction} target`, {
+      ...earlier,
+      ...(ledger && summary(ledger)),
+      known,
+      fault,
+      ticket,
+      lookedAt: context.now(),
+    }),
   );
   if (fault.state === "blocked" && "message" in fault && fault.message === message.id) throw new Refused(fault.problem);
 }

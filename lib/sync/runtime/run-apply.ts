@@ -6,6 +6,7 @@ import type { Direction, Message } from "../../model/storage.ts";
 import type { ApplyResult, Progress } from "../apply/apply.ts";
 import { buildDeferredIndexes } from "../apply/deferred-indexes.ts";
 import { Fetcher } from "../apply/fetcher.ts";
+import { reviewKnown } from "../compare/known.ts";
 import { compareWhileBlocked } from "../compare/while-blocked.ts";
 import type { State } from "../protocol/state.ts";
 import type { Ledger } from "../replica/ledger.ts";
@@ -110,6 +111,7 @@ async function followBatch(
     followUp = { retryOwed: undefined, retried: tried.retried };
     retryPending = false;
   }
+  if (followUp.retried || due.pruneTarget || applyOwed(state, direction)) ledger = await reviewKnown(context, ledger);
   await buildDeferredIndexes(context, ledger);
   if (due.pruneTarget) {
     ledger = { ...ledger, conflicts: (await pruneTarget(context, direction, state)) ?? ledger.conflicts };

@@ -26,3 +26,13 @@ export async function readDifferences(blobs: Blobs): Promise<Differences | undef
   const json = await blobs.read("differences");
   return json === undefined ? undefined : deserialise<Differences>(json, "verification");
 }
+
+/** The rows that are known to differ now. */
+export type Listing = Pick<Differences, "counts" | "findings">;
+
+export const writeKnown = (blobs: Blobs, known: Listing): Promise<void> => blobs.put("known", serialise(known));
+
+export async function readKnown(blobs: Blobs): Promise<Listing | undefined> {
+  const json = await blobs.read("known");
+  return json === undefined ? undefined : deserialise<Listing>(json, "list of differences");
+}

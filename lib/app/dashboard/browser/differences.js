@@ -1,4 +1,4 @@
-// The dialog that lists the keys which the last verification found to differ.
+// The dialog that lists the keys that are known to differ.
 /** @import { LinkStatus, Verification } from "../../../model/status.ts" */
 import { forLink, messageOf, request } from "./api.js";
 import { create, fill, openDialog } from "./dom.js";
@@ -17,7 +17,7 @@ export async function showDifferences(link, fallback) {
     /** @type {{ links: Verification[] }} */
     const { links } = await request(forLink("differences", link.name));
     const [result] = links;
-    const when = result && link.verified ? `Found at ${moment(link.verified.at)}.` : "A repair is running.";
+    const when = result && link.verified ? `Last verified at ${moment(link.verified.at)}.` : "";
     fill(dialog, { ".extent": when, ".body": (result?.tables ?? []).flatMap((table) => keysOf(link, table)) });
   } catch (error) {
     fill(dialog, { ".extent": worded(`The list could not be read. ${messageOf(error)}`) });

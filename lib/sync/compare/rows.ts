@@ -1,0 +1,52 @@
+/** Compares some of a target's rows with the digests of the source's. */
+import { collect } from "../../model/chunks.ts";
+import type { Key } from "../../model/values.ts";
+import { presentRows } from "../apply/present-rows.ts";
+import type { ApplySession } from "../apply/session.ts";
+import { namesOf, rowDigester } from "../schema/linked-table.ts";
+import type { TargetTable } from "../schema/target-table.ts";
+import type { Finding } from "../store/differences.ts";
+
+/** How each key's row differs, or undefined where it is equal. `expected` has null where the source has no row. */
+export async function compareRows(
+  session: ApplySession,
+  table: TargetTable,
+  keys: readonly Key[],
+  expected: readonly (string | null | undefined)[],
+): Promise<(Finding["kind"] | undefined)[]> {
+  const digestOf = rowDigester(session.context.link, table.linked, namesOf(table.linked.columns));
+  const hasConstants = await constantsIn(session, table, keys);
+  const kinds = new Array<Finding["kind"] | undefined>(keys.length).fill(undefined);
+  for await (const found of presentRows(session, table, keys)) {
+    for (const [i, row] of found) {
+      if (expected[i] === null) kinds[i] = row && "extra";
+      else if (!row) kinds[i] = "missing";
+      else if (digestOf(row) !== expected[i] || !hasConstants(i)) kinds[i] = "changed";
+    }
+  }
+  return kinds;
+}
+
+/** Tells by a key's position whether its row has the constants that `add` gives it. */
+async function constantsIn(
+  { ids, transaction }: ApplySession,
+  table: TargetTable,
+  keys: readonly Key[],
+): Promise<(position: number) => boolean> {
+  if (table.added.every(({ owner }) => owner)) return () => true;
+  const here = await ids.toTarget(table, table.keyNames, keys);
+  const known = [...here.keys()].filter((i) => here[i]);
+  const matching = {
+    ...table.keyProjection,
+    columns: [],
+    added: table.added.map((added) => ({ ...added, owner: true })),
+  };
+  const found = await collect(
+    transaction.lookup(
+      matching,
+      known.map((i) => here[i] ?? []),
+    ),
+  );
+  const positions = new Set(found.map(([i]) => known[i]));
+  return (position) => positions.has(position);
+}
