@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import mssql from "mssql";
+import { parseConnection } from "../../dist/lib/sqlserver/connection-string.js";
 
 /** The pauses of SQLite's own busy handler, which would stop this process while it waited. */
 const BUSY_PAUSES_MS = [1, 2, 5, 10, 15, 20, 25, 25, 25, 50, 50, 100];
@@ -51,7 +52,7 @@ export class ServerDatabase {
   #pool;
 
   static async open(connection, busyTimeoutMs) {
-    const options = mssql.ConnectionPool.parseConnectionString(connection);
+    const options = parseConnection(connection);
     const pool = new mssql.ConnectionPool({ ...options, requestTimeout: 0, pool: { min: 1, max: 1 } });
     await pool.on("error", () => {}).connect();
     await pool.batch(`SET LOCK_TIMEOUT ${busyTimeoutMs}`);

@@ -52,7 +52,10 @@ export async function runLive(plan, print) {
     for (const line of [...summary(ending, world, noted), ...faultLines(faults)]) say(line);
     return passed;
   } finally {
-    for (const step of undo) await step();
+    for (const step of undo)
+      await Promise.resolve()
+        .then(step)
+        .catch((error) => say(`Could not clear up: ${error.message}`));
     if (passed) rmSync(folder, { recursive: true, force: true });
     say(passed ? "No fault was found." : `The records are in ${folder}.`);
   }

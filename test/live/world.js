@@ -30,12 +30,10 @@ async function openServer({ connection, busyTimeoutMs }, onEnd) {
     () => model,
   );
   await master.close();
-  const oneAtATime = pLimit(1);
   const open = async () => {
-    const { entry } = await oneAtATime(() => server.take());
-    const database = await ServerDatabase.open(entry.connection, busyTimeoutMs);
-    await database.query("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON");
-    return database;
+    const made = await server.take();
+    await made.exec("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON");
+    return ServerDatabase.open(made.entry.connection, busyTimeoutMs);
   };
   return { open, env };
 }
@@ -48,21 +46,20 @@ export async function buildWorld(plan, folder, onEnd) {
   const server = plan.onServer.length > 0 ? await openServer(plan, onEnd) : undefined;
   const ledger = new Ledger();
 
-  const lines = await bySite(() => Line.open(account));
-  const databases = await bySite((site) =>
-    plan.onServer.includes(site) ? server.open() : new SqliteDatabase(join(folder, `${site}.db`), plan.busyTimeoutMs),
-  );
-  const installations = await bySite((site) => new Installation(site, folder, plan.lib, { ...server?.env }));
-  const applications = await bySite((site) => new Application(site, databases[site], ledger, plan));
+  const [lines, databases, installations, applications] = [{}, {}, {}, {}];
   for (const site of SITES) {
-    onEnd(async () => {
-      await installations[site].kill();
-      await databases[site].close();
-      lines[site].close();
-    });
+    lines[site] = await Line.open(account);
+    onEnd(() => lines[site].close());
+    databases[site] = plan.onServer.includes(site)
+      ? await server.open()
+      : new SqliteDatabase(join(folder, `${site}.db`), plan.busyTimeoutMs);
+    onEnd(() => databases[site].close());
     for (const sql of createTables(site, databases[site], plan)) await databases[site].query(sql);
+    installations[site] = new Installation(site, folder, plan.lib, { ...server?.env });
+    onEnd(() => installations[site].kill());
+    applications[site] = new Application(site, databases[site], ledger, plan);
   }
-  await applications[HUB].transact(openShop);
+  if (!(await applications[HUB].transact(openShop))) throw new Error(ledger.failures[0]?.message);
   for (const site of SITES) await databases[HUB].query(`INSERT INTO ping VALUES ('${site}', 0)`);
 
   const hub = installations[HUB];
