@@ -50,6 +50,8 @@ const CHECKS = {
     for (const [tag, story] of evidence.stories) {
       const parents = story.filter(({ op }) => op === "delete").map(({ ancestors }) => ancestors.at(-1));
       if (parents.length === 0 || evidence.isAtHub(tag) || !parents.every((tag) => evidence.isAtHub(tag))) continue;
+      // A row that its author deleted before it was sent has been nowhere else.
+      if (!BRANCHES.some((site) => evidence.ending.journals[site].words.has(tag))) continue;
       if (evidence.conflictsOf(tag).some(({ loser }) => loser) || mayBeDoubled(evidence, tag)) continue;
       yield [tag, `it was deleted only with ${parents[0]}, which stayed, and it is gone with no copy`];
     }

@@ -148,7 +148,7 @@ describe("a deleted row", () => {
     expect(ending.faults).toEqual(["returned report-1"]);
   });
 
-  test("stays with a parent whose delete lost", () => {
+  test("stays with a parent whose delete lost, unless it was never sent", () => {
     const ending = new Ending();
     for (const line of ["line-1", "line-2"]) ending.delete("north", line, ["sale-1"]);
     ending.delete("north", "sale-1");
@@ -156,6 +156,8 @@ describe("a deleted row", () => {
     expect(ending.faults).toEqual([]);
     ending.set("line-1", null);
     ending.set("sale-1", { total: 25 });
+    expect(ending.faults).toEqual([]);
+    ending.journals.north.words.add("line-1");
     expect(ending.faults).toEqual(["family line-1"]);
     ending.delete("hub", "line-1");
     expect(ending.faults).toEqual([]);

@@ -21,20 +21,18 @@ async function openServer({ connection, busyTimeoutMs }, onEnd) {
   const server = new Server(connection);
   onEnd(() => server.close());
   const master = await ServerDatabase.open(connection, busyTimeoutMs);
-  const model = {
-    TEST_TDS_MODEL: "1",
-    NODE_OPTIONS: `--import=${new URL("../support/tds-rewrites.js", import.meta.url)}`,
-  };
-  const env = await master.query("SELECT CHANGE_TRACKING_CURRENT_VERSION()").then(
-    () => ({}),
-    () => model,
+  const needsModel = await master.query("SELECT CHANGE_TRACKING_CURRENT_VERSION()").then(
+    () => false,
+    () => true,
   );
   await master.close();
   const open = async () => {
-    const made = await server.take();
-    await made.exec("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON");
-    return ServerDatabase.open(made.entry.connection, busyTimeoutMs);
+    const database = await ServerDatabase.open((await server.take()).entry.connection, busyTimeoutMs);
+    if (!needsModel) await database.query("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON");
+    return database;
   };
+  const rewrites = new URL("../support/tds-rewrites.js", import.meta.url);
+  const env = needsModel ? { TEST_TDS_MODEL: "1", NODE_OPTIONS: `--import=${rewrites}` } : {};
   return { open, env };
 }
 
