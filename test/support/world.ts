@@ -9,13 +9,14 @@ import { settle } from "../../lib/sync/operations/settle.ts";
 import { planSetup } from "../../lib/sync/setup/plan.ts";
 import { planUninstall } from "../../lib/sync/setup/uninstall.ts";
 import { createDatabase, scratchFolder, type TestDatabase } from "./databases.ts";
+import { noteStorageCall, watchingWrites } from "./lock-watch.ts";
 import { MemoryStorage } from "./memory-storage.ts";
 
 const never = () => false;
 
 /** Real databases and the real sync logic, with storage in memory, a clock that tests move, and no concurrency. */
 export class World {
-  storage = new MemoryStorage(() => this.now);
+  storage = new MemoryStorage(() => this.now, noteStorageCall);
   events = [];
   poison = [];
   now = Date.UTC(2030, 0, 1);
@@ -46,7 +47,7 @@ export class World {
     return {
       storage: this.storage,
       limits: this.limits,
-      database: async (name) => this.#databases[name][0].adapter,
+      database: async (name) => watchingWrites(this.#databases[name][0].adapter),
       now: () => this.now,
       newId: () => `id${++this.#ids}`,
       report: (event) => this.events.push(event),
