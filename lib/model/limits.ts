@@ -10,6 +10,11 @@ export const LIMITS = {
   /** A batch of a load closes at this size, or at `pageRows`. */
   pageBytes: 32 * MB,
   pageRows: 100_000,
+  /** Two-way work commits in pieces of about this many rows or bytes, since the application writes to both sides. */
+  pieceRows: 2_500,
+  pieceBytes: 8 * MB,
+  /** Pieces are planned in memory, so more changed rows than this are taken in one transaction. */
+  backlogKeys: 250_000,
   /** A batch is fetched before its transaction begins. This much of it stays in memory, and the rest in a file. */
   fetchedBytes: 8 * MB,
   /** A table with more changes than this is reloaded page by page, since one transaction might never finish. */

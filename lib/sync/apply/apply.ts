@@ -1,5 +1,5 @@
 /** Applies the next batch or batches, whole, and advances the ledger in the same transaction. */
-import type { BUSY } from "../../model/database.ts";
+import { BUSY } from "../../model/database.ts";
 import { HistoryLost } from "../../model/errors.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import { Outdated } from "../protocol/definition.ts";
@@ -18,7 +18,7 @@ import { followCounters } from "./follow-counters.ts";
 import { applyJoined } from "./join.ts";
 import { requestReload } from "./next-batch.ts";
 import { retireParked } from "./parked.ts";
-import type { Receiver } from "./receiver.ts";
+import type { Piece, Pieces, Receiver } from "./receiver.ts";
 import { hasIrreplaceableRows, isBeyondSalvage, salvage } from "./salvage.ts";
 import { closeScans, recordPages } from "./scans.ts";
 import { sectionsOf } from "./sections.ts";
@@ -68,7 +68,10 @@ export async function applyNext(
   });
   let [maySalvage, salvaging] = [true, false];
 
-  const work = async (attempt: Attempt): Promise<ApplyResult> => {
+  let pieces: Pieces | undefined;
+
+  /** Undefined after a piece that is not its batch's last. */
+  const work = async (attempt: Attempt): Promise<ApplyResult | typeof BUSY | undefined> => {
     const [ledger, resolved] = await resolveTarget(context, attempt.database, attempt.transaction);
     const tables = receiver.tables(resolved.tables);
     progress.ledger = structuredClone(ledger);
@@ -93,10 +96,15 @@ export async function applyNext(
       // A resync cannot replace the rows of an archive that the source has lost, so refused ones are parked.
       tolerated: new Set(tables.flatMap(({ id, takesDeletes }) => (!takesDeletes && span.resynced.has(id) ? id : []))),
     });
-    await applySpan(session, receiver, span, salvaging);
+    if (pieces?.manifest !== span.last) pieces = salvaging ? undefined : receiver.inPieces?.(context, span.last);
+    const piece = span.first === span.last ? await pieces?.next(session) : undefined;
+    if (piece === BUSY) return BUSY;
+    if (piece && !piece.last) return applyPiece(session, receiver, piece);
+    const manifest = piece?.manifest;
+    await applySpan(session, receiver, manifest ? { ...span, first: manifest, last: manifest } : span, salvaging);
     return { ledger, rows: span.rows };
   };
-  const apply = (): Promise<ApplyResult | typeof BUSY> =>
+  const apply = (): Promise<ApplyResult | typeof BUSY | undefined> =>
     withRetries(context, "main", work, download).catch(async (error: unknown) => {
       if (maySalvage && salvaging && isBeyondSalvage(error)) [maySalvage, salvaging] = [false, false];
       else if (salvaging || !(await spans.tryAnother(error))) throw error;
@@ -107,7 +115,10 @@ export async function applyNext(
     // The target's report usually says where the ledger is, which saves a transaction that only looks.
     const known = context.cache.target;
     if (known) await upcoming.fetch(placeOf(applied, known.definition.revision, known.tables));
-    return await apply();
+    for (;;) {
+      const result = await apply();
+      if (result) return result;
+    }
   } catch (error) {
     const { ledger } = progress;
     if (!(error instanceof HistoryLost) || !ledger || until !== undefined) throw error;
@@ -130,6 +141,11 @@ async function bindForBatch(
   return bindTarget(context, database, tables, await transaction.catalog(names));
 }
 
+async function applyPiece(session: ApplySession, receiver: Receiver, { manifest }: Piece): Promise<undefined> {
+  if (manifest) await applyBatch(session, receiver, manifest, false);
+  await saveLedger(session);
+}
+
 async function applySpan(session: ApplySession, receiver: Receiver, span: Span, superseded: boolean): Promise<void> {
   const { ledger, context } = session;
   const { first, last } = span;
@@ -140,6 +156,7 @@ async function applySpan(session: ApplySession, receiver: Receiver, span: Span, 
   const since = unbroken ? ledger.applied?.since : first.batch.number + Number(superseded);
   const { number, id, capturedAt, loading, served } = last.batch;
   ledger.applied = { number, id, capturedAt, loading, served, since, mark: last.mark, at: context.now() };
+  ledger.begun = undefined;
   await saveLedger(session);
 }
 

@@ -1,6 +1,8 @@
 /** The seam between the batch protocol and what a target does with a batch's rows. */
+import type { BUSY } from "../../model/database.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
+import type { Context } from "../store/context.ts";
 import { writeOrPark } from "./parked.ts";
 import { numberReferenced } from "./referenced.ts";
 import { followIdChanges } from "./rekeyed.ts";
@@ -15,6 +17,21 @@ export interface Receiver {
   /** The link's tables as this target binds them. */
   tables(linked: readonly LinkedTable[]): readonly LinkedTable[];
   receive(session: ApplySession, manifest: Manifest, sections: Sections): Promise<void>;
+  /** Undefined for a batch that one transaction is to take. */
+  inPieces?(context: Context, manifest: Manifest): Pieces | undefined;
+}
+
+/** A batch that several transactions take. The ledger moves on with the last. */
+export interface Pieces {
+  readonly manifest: Manifest;
+  /** The same piece is given again until a transaction has committed it. */
+  next(session: ApplySession): Promise<Piece | typeof BUSY>;
+}
+
+export interface Piece {
+  /** The batch, with only this piece's rows. Absent if this transaction has only prepared for later ones. */
+  readonly manifest?: Manifest;
+  readonly last: boolean;
 }
 
 /** A one-way target takes the source's rows as they come. */

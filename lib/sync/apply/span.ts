@@ -31,7 +31,7 @@ export interface Reach {
 
 /** The batches from `first` on, as far as they can be joined. All that they hold is fetched into the download. */
 export async function spanFrom(context: Context, first: Manifest, reach: Reach, download: Download): Promise<Span> {
-  const { partBytes, joinedRows } = context.limits;
+  const { partBytes, joinedRows, pieceRows } = context.limits;
   const heals = reach.purpose === "heal";
   const held = [first];
   const spilled: (() => Promise<string>)[] = [];
@@ -46,6 +46,7 @@ export async function spanFrom(context: Context, first: Manifest, reach: Reach, 
   for await (const manifest of heals || isOrdinary(first) ? later : []) {
     const { batch, start, revision, sections } = manifest;
     if (start || revision > reach.revision || rows > joinedRows) break;
+    if (context.link.twoWay && rows + manifest.rows > pieceRows) break;
     if (batch.capturedAt > (reach.until ?? Infinity)) break;
     bytes += bytesOf(manifest);
     const fits = bytes <= partBytes * PARTS_IN_MEMORY;

@@ -20,6 +20,9 @@ import type { ChangeReader, ChangeSource, Reload } from "./sources/change-source
 import { historyLost } from "./sources/change-source.ts";
 import { bySource, sourceOf } from "./sources/choose.ts";
 
+/** Rows that are only copied or compared take less time than rows that are merged. */
+const PIECES_PER_PAGE = { load: 4, verify: 10 };
+
 export class BatchPlanner {
   readonly positions: Positions;
   readonly reloads: { table: string; reason: string }[] = [];
@@ -141,11 +144,16 @@ export class BatchPlanner {
 
   /** Hashes come first. The rows follow in the same batch if no table has to wait for an answer. */
   async #readPages(): Promise<void> {
-    const { limits, now } = this.#reading.context;
-    const budget = { rows: limits.pageRows, bytes: limits.pageBytes };
+    const { link, limits, now } = this.#reading.context;
     const rests = !hasRested(this.#state, limits, now());
     const { positions } = this;
     const { loading } = positions;
+    const budget = { rows: limits.pageRows, bytes: limits.pageBytes };
+    if (link.twoWay) {
+      // A branch takes a page in one transaction, while its application waits.
+      budget.rows = Math.min(budget.rows, limits.pieceRows * PIECES_PER_PAGE[loading ? "load" : "verify"]);
+      budget.bytes = Math.min(budget.bytes, limits.pieceBytes);
+    }
     for (const hashing of [true, false]) {
       const inTurn = new Set(scansInTurn(Object.values(positions.closing)));
       for (const table of this.#tables) {

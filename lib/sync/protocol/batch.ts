@@ -137,6 +137,8 @@ export interface UpBatch extends Pick<Batch, "number" | "id" | "capturedAt"> {
   readonly revision?: number;
   /** The last of the hub's batches that the branch had applied. */
   readonly applied?: number;
+  /** It has edits that the batch before it had no room for. */
+  readonly continues?: boolean;
   readonly parts: number;
   readonly rows: number;
 }

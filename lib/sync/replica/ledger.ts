@@ -36,6 +36,8 @@ export interface Ledger {
   /** What the target could not take of that revision, and goes on without. */
   unfollowed?: readonly Unfollowed[];
   applied?: Applied;
+  /** At a branch: the next batch, if some of its pieces have been applied, and a name for the last of those. */
+  begun?: { readonly batch: string; readonly piece: string };
   /** The epoch of the target's first load, which removes nothing whatever the source asks. */
   firstEpoch?: number;
   /** Foreign keys that a load has switched off, and will switch on again. */
@@ -87,6 +89,8 @@ export interface Branch {
   /** The last batch stored here, and that batch while it awaits the hub's acknowledgement. */
   number: number;
   inFlight?: UpBatch;
+  /** Names the last piece while more are to come. The positions stay where they were until all have gone. */
+  unfinished?: string;
   /** The last batch that this branch, before it was restored, had sent and that its counters now allow for. */
   recounted?: number;
   /** The hub has declined a batch, so the next one leaves out no large value. */

@@ -15,7 +15,7 @@ import { sweep } from "../replica/sweep.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
 import { basesOf } from "../twoway/bases.ts";
-import { inspectBranch } from "../twoway/gather.ts";
+import { inspectBranch } from "../twoway/inspect.ts";
 import { type Tally, talliesOf } from "../twoway/tallies.ts";
 
 /** Each page takes a transaction of its own, and what is left waits for the next housekeeping. */

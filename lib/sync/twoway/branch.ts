@@ -21,10 +21,11 @@ import { showHeld, takeAnswer } from "./answers.ts";
 import { branchTables } from "./bases.ts";
 import { TableMerge } from "./branch-table.ts";
 import { Kin } from "./kin.ts";
+import { inPieces } from "./pieces/hub-batch.ts";
 import { noteRecounted, offerTallies, takeTallies } from "./recount.ts";
 import { Spool } from "./spool.ts";
 
-export const branchReceiver: Receiver = { shared: true, tables: branchTables, receive: mergeAtBranch };
+export const branchReceiver: Receiver = { shared: true, tables: branchTables, receive: mergeAtBranch, inPieces };
 
 async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections: Sections): Promise<void> {
   const { journal } = session.context;

@@ -82,9 +82,17 @@ export class HubCounters {
       }
       const proposal = { ...given, row: whole, counters };
       if (added.size > 0 || (hub && told !== known)) {
-        const { number: batch, capturedAt: at } = this.#batch;
+        const { number: batch, capturedAt: at, continues } = this.#batch;
         const amounts = { added: Object.fromEntries(added), totals: Object.fromEntries(totals) };
-        this.#pending.set(proposal, { key: given.key, counting, batch, at, stamp: edit.stamp, ...amounts });
+        this.#pending.set(proposal, {
+          key: given.key,
+          counting,
+          batch,
+          at,
+          continues: continues === true || undefined,
+          stamp: edit.stamp,
+          ...amounts,
+        });
       }
       return proposal;
     });

@@ -12,7 +12,7 @@ import { heldId } from "../replica/set-aside.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { agreedOf, type Base, basesOf, withhold } from "./bases.ts";
-import { type BranchTable, inspectBranch } from "./gather.ts";
+import { type BranchTable, inspectBranch } from "./inspect.ts";
 import { amountIn, type Counter, countersOf } from "./sums.ts";
 import { type Tally, talliesOf, tallyOf } from "./tallies.ts";
 
@@ -57,21 +57,28 @@ export async function takeTallies(
         news.map((tally) => [table.identify(tally.key), tally]),
       );
       const forgotten = news.filter((tally) => isForgotten && tally.batch > known);
+      const leftOver = new Set(tallies.filter(({ continues }, i) => continues && (stored[i]?.batch ?? 0) <= known));
       // guard: counted before a restore
-      await recount(session, table, forgotten);
+      await recount(session, table, forgotten, leftOver);
     }
   }
   return isForgotten;
 }
 
-/** The first forgotten batch took all that was unsent in the backup, but for the rows that it left held. */
+/** The first forgotten batch took all that was unsent in the backup, but for the rows that it held or had no room for. */
 export function noteRecounted({ ledger }: ApplySession, { batch, declined }: Manifest): void {
   const branch = branchOf(ledger);
   if (!declined) branch.recounted = batch.served.ack;
   branch.asking = true;
 }
 
-async function recount(session: ApplySession, table: TargetTable, tallies: readonly Tally[]): Promise<void> {
+/** The tallies in `leftOver` may be of changes that the backup has, although an earlier forgotten batch did not take them. */
+async function recount(
+  session: ApplySession,
+  table: TargetTable,
+  tallies: readonly Tally[],
+  leftOver: ReadonlySet<Tally>,
+): Promise<void> {
   if (tallies.length === 0) return;
   const { database, context, transaction, ledger } = session;
   const { inFlight, recounted } = branchOf(ledger);
@@ -99,7 +106,7 @@ async function recount(session: ApplySession, table: TargetTable, tallies: reado
   for (const [i, local] of locals.entries()) {
     const tally = tallies[local.position] as Tally;
     const isHeld = heldIds.has(idOf(local.key));
-    if (recounted !== undefined && !isHeld) continue;
+    if (recounted !== undefined && !isHeld && !leftOver.has(tally)) continue;
     const base = agreedOf(table, local.stored)?.row;
     const flying = inFlight !== undefined && local.stored?.sent === inFlight.number;
     const unsent = counters.map((counter) => counter.change(base, local.row) ?? "0");

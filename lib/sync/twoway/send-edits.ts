@@ -16,8 +16,11 @@ import { resolveTarget } from "../store/resolve.ts";
 import { showHeld } from "./answers.ts";
 import { branchTables } from "./bases.ts";
 import { putEdits } from "./edits.ts";
-import { gather, inspectBranch } from "./gather.ts";
+import { gather } from "./gather.ts";
+import { inspectBranch } from "./inspect.ts";
 import { Outbox, outboxOf, takeBack } from "./outbox.ts";
+import type { Survey } from "./pieces/survey.ts";
+import { keepSurvey, surveyIfLarge } from "./pieces/surveys.ts";
 import { methodAtBranch } from "./tracking.ts";
 
 /** One batch is in flight at a time; edits made meanwhile wait for the next. */
@@ -28,30 +31,37 @@ export async function sendEdits(context: Context, state: State): Promise<Capture
   );
   await askForMissedLoads(context, known, state);
   if (linked.some((table) => methodAtBranch(database, table) === "trigger")) await database.stampLog(context.now());
+  let survey: Survey | undefined;
   let [ledger, due] = await database.read(async (snapshot): Promise<[Ledger, boolean]> => {
     const [ledger, resolved] = await resolveTarget(context, database, snapshot);
     const { branch } = ledger;
     if (!isReady(ledger, state)) return [ledger, false];
-    if (branch?.inFlight) return [ledger, isAbandoned(ledger, state)];
-    const { tables } = await bindTarget(context, database, branchTables(resolved.tables), await snapshot.catalog([]));
-    const inspected = await inspectBranch(database, snapshot, tables, branch);
+    if (branch?.inFlight && !isAbandoned(ledger, state)) return [ledger, false];
+    const target = await bindTarget(context, database, branchTables(resolved.tables), await snapshot.catalog([]));
+    const inspected = await inspectBranch(database, snapshot, target.tables, branch);
     const changed = inspected.some(
       ({ table, look, position }) => look !== "none" || position.version !== branch?.positions[table.id]?.version,
     );
-    return [ledger, changed || asksAgain(context, ledger, state)];
+    survey = await surveyIfLarge(
+      { context, database, target, snapshot, ticket: state.ticket("sync") },
+      ledger,
+      inspected,
+    );
+    return [ledger, changed || branch?.inFlight !== undefined || asksAgain(context, ledger, state)];
   });
 
   // A branch whose application keeps writing has its next batch in flight as soon as the last is answered.
   const served = hasServedSync(ledger, state);
   if (due) {
-    const stored = await storeBatch(context, state);
+    const stored = await storeBatch(context, state, survey);
     if (stored === BUSY) return { more: false };
     ledger = stored;
   }
-  const { inFlight, number = 0 } = ledger.branch ?? {};
+  const { inFlight, unfinished, number = 0 } = ledger.branch ?? {};
   if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
     await publish(context, database, state, inFlight);
-  return { more: false, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
+  const more = due && unfinished !== undefined && !inFlight;
+  return { more, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
 }
 
 /** The branch waits for the load of each table that has joined. If the hub takes one to be loaded, none would come. */
@@ -86,8 +96,8 @@ function isReady(ledger: Ledger, state: State): boolean {
 function asksAgain({ now, limits }: Context, { branch, held = 0, parked }: Ledger, state: State): boolean {
   // guard: retry held rows
   const rested = held + parked > 0 && elapsed(now(), branch?.askedAt) >= limits.housekeepingMs;
-  const { asking, withholding, dropped, ticket = 0 } = branch ?? {};
-  return Boolean(rested || asking || withholding || dropped) || state.ticket("sync") > ticket;
+  const { asking, withholding, dropped, unfinished, ticket = 0 } = branch ?? {};
+  return Boolean(rested || asking || withholding || dropped || unfinished) || state.ticket("sync") > ticket;
 }
 
 /** The hub has gone past the batch in flight without it, and no acknowledgement is on its way. */
@@ -100,11 +110,12 @@ function isAbandoned({ applied, branch }: Ledger, state: State): boolean {
 }
 
 /** The batch and the new bases commit together, under the lock that keeps the hub's batches out meanwhile. */
-function storeBatch(context: Context, state: State): Promise<Ledger | typeof BUSY> {
+function storeBatch(context: Context, state: State, survey?: Survey): Promise<Ledger | typeof BUSY> {
   return withRetries(context, "main", async (attempt) => {
     const { database, transaction } = attempt;
     const [ledger, resolved] = await resolveTarget(context, database, transaction);
     if (!isReady(ledger, state) || (ledger.branch?.inFlight && !isAbandoned(ledger, state))) return ledger;
+    if (survey && !survey.holdsFor(ledger)) return ledger;
     const target = await bindTarget(context, database, branchTables(resolved.tables), await transaction.catalog([]));
     const session = openSession(attempt, { batch: "up", ledger, target, shared: true });
     const branch = branchOf(ledger);
@@ -118,25 +129,34 @@ function storeBatch(context: Context, state: State): Promise<Ledger | typeof BUS
     const outbox = new Outbox(session, number);
     const capturedAt = context.now();
     let { askedAt } = branch;
-    const inspected = await database.read(async (snapshot) => {
-      const all = await inspectBranch(database, snapshot, target.tables, branch);
-      if (!asksAgain(context, ledger, state) && all.every(({ look }) => look === "none")) return all;
-      for (const table of all) await gather(session, snapshot, outbox, table);
+    const ticket = Math.max(state.ticket("sync"), branch.ticket ?? 0);
+    const { inspected, piece } = await database.read(async (snapshot) => {
+      const inspected = await inspectBranch(database, snapshot, target.tables, branch);
+      if (!asksAgain(context, ledger, state) && inspected.every(({ look }) => look === "none")) return { inspected };
+      const piece = await survey?.nextPiece(session, snapshot, inspected, ticket);
+      for (const table of inspected) await gather(session, snapshot, outbox, table, piece?.selectionOf(table));
       askedAt = capturedAt;
-      return all;
+      return { inspected, piece };
     });
 
     const [anyTable] = target.tables;
     if (branch.dropped && outbox.parts === 0 && anyTable) await outbox.put(anyTable, { edits: [] });
     const { parts, rows } = outbox;
     const [revision, applied] = [ledger.revision, ledger.applied?.number];
+    const continues = branch.unfinished !== undefined || undefined;
+    const batch = { number, capturedAt, revision, applied, parts, rows, continues };
+    const isUnfinished = piece?.last === false;
     ledger.branch = {
-      positions: dictionary(inspected.map(({ table, position }) => [table.id, position])),
+      positions: isUnfinished
+        ? branch.positions
+        : dictionary(inspected.map(({ table, position }) => [table.id, position])),
       number: parts > 0 ? number : Math.max(branch.number, branch.recounted ?? 0),
-      inFlight: parts > 0 ? { number, id: context.newId(), capturedAt, revision, applied, parts, rows } : undefined,
+      inFlight: parts > 0 ? { ...batch, id: context.newId() } : undefined,
+      unfinished: isUnfinished ? context.newId() : undefined,
       askedAt,
-      ticket: Math.max(state.ticket("sync"), branch.ticket ?? 0),
+      ticket: piece?.servesSync === false ? branch.ticket : ticket,
     };
+    attempt.afterCommit(async () => keepSurvey(context, isUnfinished ? piece.rest(ledger) : undefined));
     // A held row joins every batch, so without one the rows that were held have left the link.
     if (parts === 0 && askedAt === capturedAt) await showHeld(session, []);
     await saveLedger(session);

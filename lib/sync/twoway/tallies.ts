@@ -19,6 +19,8 @@ export interface Tally {
   /** The last batch that changed the row's counters, and when the branch gathered it. */
   readonly batch: number;
   readonly at: number;
+  /** That batch had edits that the one before it had no room for. */
+  readonly continues?: boolean;
   /** What that batch added, and the stamp of the last change in it. */
   readonly added: Amounts;
   readonly stamp?: string;

@@ -4,7 +4,7 @@ import type { ApplySession } from "../apply/session.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { basesOf, comparer, isEdited, type Standing, standings, withheldOf } from "./bases.ts";
 import { outsideFilter } from "./filter.ts";
-import { inspectBranch } from "./gather.ts";
+import { inspectBranch } from "./inspect.ts";
 
 /** Leaves out the keys that the next batch will settle, and the branch's own rows outside the link. */
 export async function withoutUnsent(session: ApplySession, table: TargetTable, keys: readonly Key[]): Promise<Key[]> {

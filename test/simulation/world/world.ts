@@ -56,6 +56,7 @@ export class World {
       journalRetentionMs: random.pick([1_000, 20_000, LIMITS.journalRetentionMs]),
       ...limits,
     };
+    this.limits.pieceRows = limits.pieceRows ?? this.limits.pageRows / 2;
   }
 
   /** Runs `setup` in the cloud and at each agent. It is not under test, so it meets no faults. */

@@ -1,0 +1,70 @@
+/** Finds where a branch may have changed. */
+import type { Database, Snapshot, Tracked, TrackingStats } from "../../model/database.ts";
+import { Refused } from "../../model/errors.ts";
+import { hasExpired, mayBeTruncated } from "../capture/sources/tracking.ts";
+import { SETUP_REMEDY } from "../protocol/definition.ts";
+import type { TrackingPosition } from "../protocol/position.ts";
+import type { Branch } from "../replica/ledger.ts";
+import type { TargetTable } from "../schema/target-table.ts";
+import { trackedAtBranch, UNREAD } from "./tracking.ts";
+
+export interface BranchTable {
+  readonly table: TargetTable;
+  readonly tracked: Tracked;
+  readonly position: TrackingPosition;
+  /** At most this many keys are in the log since the last position. */
+  readonly changed: number;
+  /** `some`: the log says which keys may have changed. `all`: it cannot, so every row is compared with its base. */
+  readonly look: "none" | "some" | "all";
+  /**
+   * The table may have been truncated or made anew. Rows that are gone without a logged change are then fetched again,
+   * since sending them as deletes would empty the hub as well.
+   */
+  readonly wiped: boolean;
+  /** The log does not have every change, so a row that is fetched again may have been deleted on purpose. */
+  readonly inDoubt: boolean;
+}
+
+export async function inspectBranch(
+  database: Database,
+  snapshot: Snapshot,
+  tables: readonly TargetTable[],
+  branch?: Pick<Branch, "positions">,
+): Promise<BranchTable[]> {
+  const tracked = tables.map((table) => trackedAtBranch(database, table, branch?.positions[table.id]?.version));
+  const stats = await snapshot.trackingStats(tracked);
+  // Formats 1 and 2 kept the bases of a table that had left, so one that has returned since may be another by now.
+  const unknown = Object.keys(branch?.positions ?? {}).length > 0 ? { incarnation: "" } : UNREAD;
+  return tables.map((table, i): BranchTable => {
+    const before: TrackingPosition = branch?.positions[table.id] ?? unknown;
+    const trackingStats = stats[i] as TrackingStats;
+    if (trackingStats.incarnation === undefined) {
+      throw new Refused({
+        code: "tracking-off",
+        table: table.id,
+        cause: "The branch's changes are not being recorded.",
+        remedy: SETUP_REMEDY,
+      });
+    }
+    const replaced = (before.incarnation ?? trackingStats.incarnation) !== trackingStats.incarnation;
+    const wiped = replaced || mayBeTruncated(before, trackingStats);
+    // guard: expiry at a branch
+    const expired = hasExpired(before, trackingStats);
+    const unread = before.version === undefined;
+    const lost = unread || wiped || expired;
+    const position = {
+      version: trackingStats.version,
+      incarnation: trackingStats.incarnation,
+      occupied: trackingStats.rows > 0,
+    };
+    return {
+      table,
+      tracked: tracked[i] as Tracked,
+      position,
+      changed: trackingStats.changed,
+      wiped,
+      inDoubt: replaced ? trackingStats.rows > 0 || (expired && !unread) : expired || unread,
+      look: lost ? "all" : trackingStats.changed > 0 ? "some" : "none",
+    };
+  });
+}

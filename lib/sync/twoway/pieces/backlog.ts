@@ -1,0 +1,117 @@
+/** Changed rows that are too many for one transaction, and which of them go into the next. */
+
+/** How firmly one change is tied to another. A group that is too large for a piece gives up its loosest ties first. */
+export const TIE = {
+  /** Without the other change, this one would be refused or misread. It is never given up. */
+  needs: 0,
+  /** A row and the parent that it is part of, as a line is of its order. */
+  owner: 1,
+  /** A row and a parent that its trigger writes. */
+  trigger: 2,
+  other: 3,
+} as const;
+
+export type Firmness = (typeof TIE)[keyof typeof TIE];
+
+/** A change takes with it every change that offers a tag which it wants. */
+export interface Ties {
+  readonly offers: string[];
+  readonly wants: [tag: string, firmness: Firmness][];
+}
+
+export interface Change extends Ties {
+  readonly name: string;
+  /** A small row weighs 1. */
+  readonly weight: number;
+}
+
+/** A group of tied changes stays whole up to the size of this many pieces. */
+const PIECES_PER_GROUP = 2;
+
+export class Backlog<C extends Change> {
+  /** In order of arrival. A change that replaces another keeps its place. */
+  readonly #changes = new Map<string, C>();
+  /** Changes that have gone are passed over here, which is cheaper than removing them. */
+  readonly #offers = new Map<string, C[]>();
+
+  get size(): number {
+    return this.#changes.size;
+  }
+
+  get(name: string): C | undefined {
+    return this.#changes.get(name);
+  }
+
+  values(): IterableIterator<C> {
+    return this.#changes.values();
+  }
+
+  add(change: C): void {
+    this.#changes.set(change.name, change);
+    for (const tag of change.offers) {
+      const offering = this.#offers.get(tag);
+      if (offering) offering.push(change);
+      else this.#offers.set(tag, [change]);
+    }
+  }
+
+  remove(changes: Iterable<C>): void {
+    for (const { name } of changes) this.#changes.delete(name);
+  }
+
+  /** The oldest changes up to about this weight, and beside them the `required` ones, each with all that it is tied to. */
+  choose(weight: number, required: Iterable<C> = []): Set<C> {
+    const piece = new Set<C>();
+    const tangled = new Map<C, number>();
+    const groupOf = (seed: C): Set<C> => {
+      for (const firmness of [TIE.other, TIE.trigger, TIE.owner]) {
+        const group = this.#reach(seed, firmness, piece, tangled, weight * PIECES_PER_GROUP);
+        if (group) return group;
+      }
+      return this.#reach(seed, TIE.needs, piece, tangled, Infinity) as Set<C>;
+    };
+
+    for (const seed of required) if (!piece.has(seed)) for (const change of groupOf(seed)) piece.add(change);
+    let taken = 0;
+    for (const seed of this.#changes.values()) {
+      if (piece.has(seed)) continue;
+      const group = [...groupOf(seed)];
+      const more = group.reduce((sum, change) => sum + change.weight, 0);
+      if (taken > 0 && taken + more > weight) break;
+      for (const change of group) piece.add(change);
+      taken += more;
+    }
+    return piece;
+  }
+
+  /**
+   * What ties of this firmness add to the piece, or undefined if that weighs more than `most`. `tangled` remembers the
+   * changes of such a group, so that it is not walked again from each of them. Owners form a tree, whose branches may
+   * fit although the whole does not, so those are not remembered.
+   */
+  #reach(
+    seed: C,
+    firmness: Firmness,
+    piece: ReadonlySet<C>,
+    tangled: Map<C, number>,
+    most: number,
+  ): Set<C> | undefined {
+    const group = new Set([seed]);
+    const followed = new Set<string>();
+    let weight = 0;
+    for (const change of group) {
+      weight += change.weight;
+      if (Math.max(weight, group.size) > most || (tangled.get(change) ?? Infinity) <= firmness) {
+        for (const member of firmness > TIE.owner ? group : [])
+          tangled.set(member, Math.min(firmness, tangled.get(member) ?? firmness));
+        return undefined;
+      }
+      for (const [tag, own] of change.wants) {
+        if (own > firmness || followed.size === followed.add(tag).size) continue;
+        for (const other of this.#offers.get(tag) ?? [])
+          if (this.#changes.get(other.name) === other && !piece.has(other)) group.add(other);
+      }
+    }
+    return group;
+  }
+}

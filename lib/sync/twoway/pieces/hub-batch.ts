@@ -1,0 +1,172 @@
+/** Takes a large batch of the hub's changes in pieces, so that the branch's application can write between them. */
+import { collect, groupBy, slices } from "../../../model/chunks.ts";
+import { BUSY } from "../../../model/database.ts";
+import { type Key, pick, type Row } from "../../../model/values.ts";
+import { keyChanges } from "../../apply/key-changes.ts";
+import { presentRows } from "../../apply/present-rows.ts";
+import type { Piece, Pieces } from "../../apply/receiver.ts";
+import type { ApplySession } from "../../apply/session.ts";
+import type { Manifest, Part, Section } from "../../protocol/batch.ts";
+import { namesOf } from "../../schema/linked-table.ts";
+import type { TargetTable } from "../../schema/target-table.ts";
+import type { Context } from "../../store/context.ts";
+import { Backlog, type Change } from "./backlog.ts";
+import { changeName, tieHalf, tiesOf, weightOf } from "./ties.ts";
+
+/** The streams whose rows are dealt out by key. Any other stream goes whole with the first piece. */
+const DEALT = ["upserts", "deletes"] as const;
+
+/** One part of one such stream. */
+interface Source {
+  readonly section: Section;
+  readonly stream: (typeof DEALT)[number];
+  readonly part: Part;
+}
+
+interface HubChange extends Change {
+  /** Where the batch has it: among the changes, in the answer to the branch's batch, or in both. */
+  readonly places: readonly (readonly [Source, number])[];
+}
+
+/** Undefined for a batch that is small, or that must be taken whole. Pages are cut to size where they are read. */
+export function inPieces({ limits }: Context, manifest: Manifest): Pieces | undefined {
+  const { rows, start, verification, sections } = manifest;
+  const changes = sections.filter(({ reason }) => reason !== "ack");
+  const blobs = changes.flatMap(({ parts }) => parts.upserts ?? []).filter((part) => "blob" in part).length;
+  const isLarge = rows > limits.pieceRows || blobs * limits.partBytes > limits.pieceBytes;
+  if (!isLarge || rows > limits.backlogKeys || changes.length === 0) return undefined;
+  return start || verification || sections.some(({ page }) => page) ? undefined : new HubBatch(manifest);
+}
+
+const withoutAnswer = (manifest: Manifest): Manifest => ({
+  ...manifest,
+  sections: manifest.sections.filter(({ reason }) => reason !== "ack"),
+  ack: undefined,
+  declined: undefined,
+});
+
+/**
+ * The first transactions only look at the branch's rows, to learn what the changes replace. A piece that is merged again
+ * after a crash changes nothing, since its rows are their bases by then. Only the answer must not be taken twice.
+ */
+class HubBatch implements Pieces {
+  readonly manifest: Manifest;
+  readonly #backlog = new Backlog<HubChange>();
+  readonly #sources: Source[];
+  /** What the ledger must say, once it has been read. */
+  #begun?: { readonly piece?: string };
+  /** How far the look has got. */
+  #source = 0;
+  #row = 0;
+
+  constructor(manifest: Manifest) {
+    this.manifest = manifest;
+    this.#sources = manifest.sections.flatMap((section) =>
+      DEALT.flatMap((stream) => (section.parts[stream] ?? []).map((part) => ({ section, stream, part }))),
+    );
+  }
+
+  async next(session: ApplySession): Promise<Piece | typeof BUSY> {
+    const { context, ledger } = session;
+    // Another process is taking the same batch, or the branch has been restored and lacks pieces that have gone.
+    if (this.#begun && this.#begun.piece !== ledger.begun?.piece) return BUSY;
+    this.#begun = { piece: ledger.begun?.piece };
+
+    const { batch, revision } = this.manifest;
+    const isFirst = ledger.begun?.batch !== batch.id;
+    const rest = isFirst ? this.manifest : withoutAnswer(this.manifest);
+    const followsRestore = (batch.restored ?? 0) > (ledger.applied?.number ?? 0);
+    if (revision !== ledger.revision || ledger.unfollowed || followsRestore) return { manifest: rest, last: true };
+    if (!(await this.#look(session))) return { last: false };
+
+    const isAnswer = ({ places }: HubChange): boolean => places.some(([{ section }]) => section.reason === "ack");
+    const piece = this.#backlog.choose(
+      context.limits.pieceRows,
+      isFirst ? [...this.#backlog.values()].filter(isAnswer) : [],
+    );
+    const manifest = { ...rest, sections: await this.#sectionsOf(session, piece, isFirst) };
+    const begun = { batch: batch.id, piece: context.newId() };
+    ledger.begun = begun;
+    session.afterCommit(async () => {
+      this.#backlog.remove(piece);
+      this.#begun = begun;
+    });
+    return { manifest, last: piece.size === this.#backlog.size };
+  }
+
+  /** Adds more of the batch to the backlog. Says whether all of it was there already. */
+  async #look(session: ApplySession): Promise<boolean> {
+    const { limits, journal } = session.context;
+    if (this.#source === this.#sources.length) return true;
+    for (let left = limits.pieceRows; left > 0 && this.#source < this.#sources.length; ) {
+      const source = this.#sources[this.#source] as Source;
+      const table = session.target.byId.get(source.section.table);
+      const rows = await collect(journal.read([source.part]));
+      const [some = []] = slices(rows.slice(this.#row), Math.ceil(left));
+      if (table) await this.#add(session, table, source, some);
+      left -= some.reduce((sum, row) => sum + weightOf(limits, row), 0);
+      this.#row += some.length;
+      if (this.#row === rows.length) [this.#source, this.#row] = [this.#source + 1, 0];
+    }
+    return false;
+  }
+
+  async #add(session: ApplySession, table: TargetTable, source: Source, rows: readonly Row[]): Promise<void> {
+    const { section, stream } = source;
+    const keys = stream === "deletes" ? rows : rows.map(table.keyPicker(section.columns));
+    const positions = namesOf(table.linked.columns).map((name) => section.columns.indexOf(name));
+    const moves = new Map<string, string>();
+    for (const [from, to] of await this.#keyChanges(session, table))
+      moves.set(changeName(table, from), changeName(table, to)).set(changeName(table, to), changeName(table, to));
+
+    for await (const found of presentRows(session, table, keys)) {
+      for (const [i, before] of found) {
+        const name = changeName(table, keys[i] as Key);
+        const after = stream === "upserts" ? pick(rows[i] as Row, positions) : undefined;
+        const ties = tiesOf(session.target, table, before, after);
+        const moved = moves.get(name);
+        if (moved) tieHalf(ties, moved);
+        const others = this.#backlog.get(name)?.places.filter(([other]) => other !== source) ?? [];
+        const weight = weightOf(session.context.limits, after ?? before);
+        this.#backlog.add({ name, weight, ...ties, places: [...others, [source, this.#row + i]] });
+      }
+    }
+  }
+
+  async #keyChanges({ context }: ApplySession, table: TargetTable): Promise<(readonly [Key, Key])[]> {
+    const parts = this.manifest.sections.flatMap(({ table: id, reason, parts }) =>
+      id === table.id && reason !== "ack" ? (parts.rekeyed ?? []) : [],
+    );
+    return keyChanges(table, await collect(context.journal.read(parts)));
+  }
+
+  async #sectionsOf(session: ApplySession, piece: ReadonlySet<HubChange>, isFirst: boolean): Promise<Section[]> {
+    const places = groupBy(
+      [...piece].flatMap(({ places }) => places),
+      ([source]) => source,
+    );
+    const names = new Set([...piece].map(({ name }) => name));
+    const sections: Section[] = [];
+    for (const section of this.manifest.sections) {
+      const table = session.target.byId.get(section.table);
+      if (section.reason === "ack" || !table) {
+        if (isFirst) sections.push(section);
+        continue;
+      }
+      const { upserts, deletes, rekeyed, ...others } = section.parts;
+      const parts: Section["parts"] = isFirst ? others : {};
+      for (const source of this.#sources) {
+        const wanted = source.section === section ? places.get(source) : undefined;
+        if (!wanted) continue;
+        const all = await collect(session.context.journal.read([source.part]));
+        const rows = wanted.toSorted(([, a], [, b]) => a - b).map(([, i]) => all[i] as Row);
+        parts[source.stream] = [...(parts[source.stream] ?? []), { rows }];
+      }
+      const moved = rekeyed ? await this.#keyChanges(session, table) : [];
+      const pairs = moved.filter(([, to]) => names.has(changeName(table, to))).map((change) => change.flat());
+      if (pairs.length > 0) parts.rekeyed = [{ rows: pairs }];
+      if (Object.keys(parts).length > 0) sections.push({ ...section, parts });
+    }
+    return sections;
+  }
+}

@@ -1,0 +1,206 @@
+/**
+ * Lists a branch's unsent rows while no lock is held, so that many of them can be sent in pieces. The ledger's positions
+ * move only with the last piece, so a survey that is lost is made again, and the rows that have gone are equal to their
+ * bases by then.
+ */
+import { groupBy } from "../../../model/chunks.ts";
+import type { Database, Reader, Snapshot } from "../../../model/database.ts";
+import { dictionary } from "../../../model/dictionary.ts";
+import type { Key } from "../../../model/values.ts";
+import type { ApplySession } from "../../apply/session.ts";
+import { type Branch, branchOf, type Ledger } from "../../replica/ledger.ts";
+import type { Target, TargetTable } from "../../schema/target-table.ts";
+import type { Context } from "../../store/context.ts";
+import { agreedOf, baseRow, basesOf, comparer, isEdited, speltAlike, withheldOf } from "../bases.ts";
+import { changedRows, rowsWith, type Sightings } from "../changed-rows.ts";
+import type { Found, Occasion } from "../find-edits.ts";
+import type { Selection } from "../gather.ts";
+import { type BranchTable, inspectBranch } from "../inspect.ts";
+import { abridged } from "../large-values.ts";
+import { unsentKeyChanges } from "../outbox.ts";
+import { Backlog, type Change } from "./backlog.ts";
+import { changeName, tieHalf, tiesOf, weightOf } from "./ties.ts";
+
+interface Unsent extends Change {
+  readonly table: string;
+  readonly key: Key;
+  readonly gone: boolean;
+  readonly occasion: Occasion;
+  /** The latest sync request before the look that preceded the row's change. A later request waits for the row. */
+  readonly ticket: number;
+}
+
+/** What one look at the branch reads. `reader` must not be older than the snapshot. */
+export interface View {
+  readonly context: Context;
+  readonly database: Database;
+  readonly target: Target;
+  readonly snapshot: Snapshot;
+  readonly reader: Reader;
+  /** The latest sync request. */
+  readonly ticket: number;
+}
+
+/** A backlog has every change up to these positions, which were read after this sync request. */
+type Seen = Required<Pick<Branch, "positions" | "ticket">>;
+
+export interface UpPiece {
+  /** No row is left over. */
+  readonly last: boolean;
+  /** No row from before the latest sync request is left over. */
+  readonly servesSync: boolean;
+  selectionOf(table: BranchTable): Selection;
+  /** Once the piece has been committed with this ledger: the survey of the rest. */
+  rest(ledger: Ledger): Survey;
+}
+
+/** A survey holds for as long as no other has stored a batch, and the branch has not been restored. */
+const stampOf = ({ revision, branch }: Ledger): string =>
+  JSON.stringify([revision, branch?.number ?? 0, branch?.unfinished, branch?.positions ?? {}]);
+
+export class Survey {
+  readonly #backlog: Backlog<Unsent>;
+  readonly #stamp: string;
+  readonly #seen: Seen;
+
+  /** Without a backlog, it has yet to look at anything. */
+  constructor(ledger: Ledger, backlog = new Backlog<Unsent>(), seen?: Seen) {
+    this.#stamp = stampOf(ledger);
+    this.#backlog = backlog;
+    this.#seen = seen ?? { positions: ledger.branch?.positions ?? dictionary(), ticket: ledger.branch?.ticket ?? 0 };
+  }
+
+  holdsFor(ledger: Ledger): boolean {
+    return this.#stamp === stampOf(ledger);
+  }
+
+  /** Adds what has changed since. Undefined if that is more than memory should hold. */
+  async updated(view: View, ledger: Ledger): Promise<Survey | undefined> {
+    const { context, database, target, snapshot, reader } = view;
+    const all = await inspectBranch(database, snapshot, target.tables, this.#seen);
+    for (const inspected of all) {
+      const { table, look } = inspected;
+      if (look === "none") continue;
+      const gone: Key[][] = [];
+      const waiting = {
+        add: async (keys: readonly Key[]) => void gone.push([...keys]),
+        read: async function* () {
+          yield* gone;
+        },
+      };
+      const bases = basesOf({ database, context }, table).pages(reader);
+      for await (const [found, occasion] of changedRows(snapshot, inspected, bases, waiting)) {
+        await this.#add(view, table, found, occasion);
+        if (this.#backlog.size > context.limits.backlogKeys) return undefined;
+      }
+    }
+    const positions = dictionary(all.map(({ table, position }) => [table.id, position]));
+    return new Survey(ledger, this.#backlog, { positions, ticket: view.ticket });
+  }
+
+  /** Under the lock: the next piece, as of this snapshot. `all` is how the tables stand against the ledger. */
+  async nextPiece(
+    session: ApplySession,
+    snapshot: Snapshot,
+    all: readonly BranchTable[],
+    ticket: number,
+  ): Promise<UpPiece | undefined> {
+    const view = { ...session, snapshot, reader: session.transaction, ticket };
+    const survey = await this.updated(view, session.ledger);
+    if (!survey) return undefined;
+    const backlog = this.#backlog;
+    const required: Unsent[] = [];
+    // The hub's answer lists all the rows that it holds, and a batch that was taken back goes again whole.
+    const sendsAllWithheld = Boolean(session.ledger.held || branchOf(session.ledger).asking);
+    for (const inspected of all) {
+      if (sendsAllWithheld) required.push(...(await this.#addWithheld(session, view, inspected)));
+      const moved = await this.#tieKeyChanges(snapshot, inspected);
+      // A row whose change of key the hub has yet to take may have changed its key again.
+      const { transaction } = session;
+      if (moved.length > 0 && (await unsentKeyChanges(session, inspected.table).one(transaction, "all")))
+        required.push(...moved);
+    }
+
+    const present = required.flatMap(({ name }) => backlog.get(name) ?? []);
+    const piece = backlog.choose(session.context.limits.pieceRows, present);
+    const byTable = groupBy([...piece], ({ table }) => table);
+    const isLeft = (row: Unsent | undefined): boolean => row !== undefined && !piece.has(row);
+    return {
+      last: piece.size === backlog.size,
+      servesSync: ![...backlog.values()].some((row) => row.ticket < ticket && isLeft(row)),
+      selectionOf: (inspected) => ({
+        rows: rowsOf(snapshot, inspected, byTable.get(inspected.table.id) ?? []),
+        postpones: (key) => isLeft(backlog.get(changeName(inspected.table, key))),
+      }),
+      rest: (ledger) => {
+        backlog.remove(piece);
+        return new Survey(ledger, backlog, survey.#seen);
+      },
+    };
+  }
+
+  async #add(view: View, table: TargetTable, found: readonly Found[], occasion: Occasion): Promise<void> {
+    const { context, target, reader } = view;
+    const same = comparer(context, table);
+    const names = found.map(([key]) => table.identify(key));
+    const bases = await basesOf(view, table).get(reader, names);
+    for (const [i, [key, row]] of found.entries()) {
+      const [stored, local] = [bases[i], row && abridged(table.linked, row)];
+      const agreed = agreedOf(table, stored);
+      const base = agreed && baseRow(table, same, agreed, local);
+      if (!isEdited(same, { base, local }) && (!base || speltAlike(stored?.key, key))) continue;
+      const name = changeName(table, key);
+      const known = this.#backlog.get(name);
+      // What the log has said of a key outweighs what a later look makes of it.
+      const first = known?.gone === !row && occasion !== "logged" ? known.occasion : occasion;
+      this.#backlog.add({
+        ...tiesOf(target, table, base, local),
+        name,
+        weight: weightOf(context.limits, row),
+        table: table.id,
+        key,
+        gone: !row,
+        occasion: first,
+        ticket: known?.ticket ?? this.#seen.ticket,
+      });
+    }
+  }
+
+  async #addWithheld(session: ApplySession, view: View, inspected: BranchTable): Promise<Unsent[]> {
+    const { table } = inspected;
+    const rows: Unsent[] = [];
+    for await (const page of withheldOf(session, table).pages(session.transaction)) {
+      const keys = page.map(([, key]) => key).filter((key) => key.length === table.keyNames.length);
+      const here = (await session.ids.toTarget(table, table.keyNames, keys)).filter((key) => key !== undefined);
+      for await (const found of rowsWith(view.snapshot, inspected, here)) {
+        await this.#add(view, table, found, "ask");
+        rows.push(...found.flatMap(([key]) => this.#backlog.get(changeName(table, key)) ?? []));
+      }
+    }
+    return rows;
+  }
+
+  async #tieKeyChanges(snapshot: Snapshot, { table, tracked, look }: BranchTable): Promise<Unsent[]> {
+    const moved: Unsent[] = [];
+    for (const [from, to] of look === "some" ? await snapshot.rekeyed(tracked) : []) {
+      const halves = [from, to].flatMap((key) => this.#backlog.get(changeName(table, key)) ?? []);
+      moved.push(...halves);
+      for (const half of halves.length === 2 ? halves : []) {
+        const tied = { ...half, offers: [...half.offers], wants: [...half.wants] };
+        if (tieHalf(tied, changeName(table, to))) this.#backlog.add(tied);
+      }
+    }
+    return moved;
+  }
+}
+
+/** A key that is gone comes last, since a row may have it in another spelling. */
+async function* rowsOf(snapshot: Snapshot, inspected: BranchTable, rows: readonly Unsent[]): Sightings {
+  for (const gone of [false, true]) {
+    const some = rows.filter((row) => row.gone === gone);
+    for (const [occasion, alike] of groupBy(some, (row) => row.occasion)) {
+      const keys = alike.map(({ key }) => key);
+      for await (const found of rowsWith(snapshot, inspected, keys)) yield [found, occasion];
+    }
+  }
+}

@@ -1,0 +1,168 @@
+/** Which changed rows belong in one transaction, by the foreign keys and unique indexes of either site. */
+import type { Limits } from "../../../model/limits.ts";
+import { formatName, sameName } from "../../../model/names.ts";
+import type { ForeignKey } from "../../../model/schema.ts";
+import { type Key, type Row, sizeOf, textOf } from "../../../model/values.ts";
+import { namesOf } from "../../schema/linked-table.ts";
+import type { Target, TargetTable } from "../../schema/target-table.ts";
+import { type Firmness, TIE, type Ties } from "./backlog.ts";
+
+/** Some of a row's columns. Their values, after `tag`, name what the row holds or refers to. */
+interface Place {
+  readonly tag: string;
+  readonly positions: readonly number[];
+}
+
+interface Relations {
+  readonly parents: (Place & { readonly firmness: Firmness })[];
+  /** The columns that children refer to. */
+  readonly referred: Place[];
+  readonly uniques: Place[];
+}
+
+/** In the source's names. */
+interface Reference extends Pick<ForeignKey, "columns" | "parentColumns"> {
+  readonly parent?: TargetTable;
+  readonly cascades?: boolean;
+}
+
+const SOFT: readonly Firmness[] = [TIE.owner, TIE.trigger, TIE.other];
+
+/** `before` and `after` have the link's columns. An insert has no `before`, and a delete no `after`. */
+export function tiesOf(target: Target, table: TargetTable, before?: Row, after?: Row): Ties {
+  const { offers, wants }: Ties = { offers: [], wants: [] };
+  const { parents, referred, uniques } = relationsOf(target).get(table) as Relations;
+  const tagsOf = (place: Place): (string | undefined)[] => [tagOf(place, before), tagOf(place, after)];
+
+  for (const place of parents) {
+    const [old, now] = tagsOf(place);
+    if (now) wants.push([`new ${now}`, TIE.needs]);
+    if (old && old !== now) wants.push([`gone ${old}`, TIE.needs]);
+    for (const tag of new Set([old, now])) {
+      if (!tag) continue;
+      offers.push(`child ${place.firmness} ${tag}`);
+      wants.push([`kept ${tag}`, place.firmness]);
+    }
+  }
+  for (const place of referred) {
+    const [old, now] = tagsOf(place);
+    if (now) offers.push(`${old === now ? "kept" : "new"} ${now}`);
+    if (old && old !== now) offers.push(`gone ${old}`);
+    for (const firmness of SOFT) {
+      if (now) wants.push([`child ${firmness} ${now}`, firmness]);
+      if (old && old !== now) wants.push([`child ${firmness} ${old}`, TIE.needs]);
+    }
+  }
+  for (const place of uniques) {
+    const [old, now] = tagsOf(place);
+    if (old === now) continue;
+    if (old) offers.push(`freed ${old}`);
+    if (now) wants.push([`freed ${now}`, TIE.needs]);
+  }
+  return { offers, wants };
+}
+
+/** Ties the two halves of a changed key. `name` is of the new key's change. False if they were tied already. */
+export function tieHalf({ offers, wants }: Ties, name: string): boolean {
+  if (offers.includes(`moved ${name}`)) return false;
+  offers.push(`moved ${name}`);
+  wants.push([`moved ${name}`, TIE.needs]);
+  return true;
+}
+
+/** Names a row's change. Keys that are spelt apart are different changes, which their unique key ties. */
+export const changeName = (table: TargetTable, key: Key): string => `${JSON.stringify(key)} ${table.id}`;
+
+export const weightOf = ({ pieceRows, pieceBytes }: Limits, row: Row = []): number =>
+  Math.max(1, (sizeOf(row) * pieceRows) / pieceBytes);
+
+/** Values that any collation may hold equal get one tag. Too many ties only make a piece larger. */
+function tagOf({ tag, positions }: Place, row: Row | undefined): string | undefined {
+  if (!row) return undefined;
+  const loose = positions.map((position) => {
+    const value = row[position] ?? null;
+    if (value === null || typeof value === "number") return value;
+    const text = textOf(value).normalize("NFKD").replace(/\p{M}/gu, "").trim().toLowerCase();
+    return text !== "" && Number.isFinite(Number(text)) && text.length < 16 ? Number(text) : text;
+  });
+  // A row with NULL in a foreign key refers to nothing, and many rows may have NULL in a unique column.
+  return loose.every((value) => value === null) ? undefined : `${tag} ${loose.join()}`;
+}
+
+const known = new WeakMap<Target, Map<TargetTable, Relations>>();
+
+function relationsOf(target: Target): Map<TargetTable, Relations> {
+  let all = known.get(target);
+  if (all) return all;
+  all = new Map(target.tables.map((table) => [table, { parents: [], referred: [], uniques: uniquesOf(table) }]));
+  for (const [child, { parents }] of all) {
+    const references = referencesOf(target, child);
+    const owner =
+      references.find(({ cascades }) => cascades) ??
+      references.find(({ columns }) => columns.includes(child.keyNames[0] ?? "")) ??
+      references[0];
+    for (const reference of references) {
+      const parent = reference.parent as TargetTable;
+      const referred = placeOf(parent, reference.parentColumns);
+      const others = all.get(parent)?.referred;
+      if (!others?.some(({ tag }) => tag === referred.tag)) others?.push(referred);
+      const firmness = reference === owner ? TIE.owner : writes(child, parent) ? TIE.trigger : TIE.other;
+      parents.push({ ...placeOf(child, reference.columns), tag: referred.tag, firmness });
+    }
+  }
+  known.set(target, all);
+  return all;
+}
+
+function placeOf({ id, linked }: TargetTable, columns: readonly string[]): Place {
+  const positions = columns.map((name) => namesOf(linked.columns).indexOf(name));
+  return { tag: `${id} ${positions}`, positions };
+}
+
+const sourceNames = (table: TargetTable | undefined, columns: readonly string[]): string[] =>
+  columns.map((own) => table?.linked.columns.find(({ name }) => table.column(name)?.name === own)?.name ?? "");
+
+const distinct = <T>(items: readonly T[], nameOf: (item: T) => string): T[] =>
+  items.filter((item, i) => items.findIndex((other) => nameOf(other) === nameOf(item)) === i);
+
+function uniquesOf(table: TargetTable): Place[] {
+  const indexes = [
+    ...(table.hasSpellings ? [table.keyNames] : []),
+    ...[{ columns: table.linked.source.key }, ...table.linked.source.uniques].map(({ columns }) => columns),
+    ...table.table.uniques.map(({ columns }) => sourceNames(table, columns)),
+  ].filter((columns) => table.hasSpellings || `${columns}` !== `${table.keyNames}`);
+  return distinct(
+    indexes.map((columns) => placeOf(table, columns)),
+    ({ tag }) => tag,
+  );
+}
+
+/** The hub's foreign keys, the branch's own, and columns that hold ids without one; in the order of their columns. */
+function referencesOf(target: Target, child: TargetTable): Reference[] {
+  const references = [
+    ...child.linked.source.foreignKeys.map((key) => ({
+      ...key,
+      parent: target.byId.get(formatName(key.parent)),
+      cascades: key.onDelete === "CASCADE",
+    })),
+    ...child.table.foreignKeys.map((key) => {
+      const parent = target.linkedAs(key.parent);
+      return {
+        parent,
+        columns: sourceNames(child, key.columns),
+        parentColumns: sourceNames(parent, key.parentColumns),
+      };
+    }),
+    ...[...child.references].map(([column, root]) => {
+      const parent = target.byId.get(root);
+      return { parent, columns: [column], parentColumns: parent?.keyNames.slice(0, 1) ?? [] };
+    }),
+  ].filter(({ parent, columns, parentColumns }) => parent && (parent !== child || `${columns}` !== `${parentColumns}`));
+  const first = ({ columns }: Reference): number => placeOf(child, columns).positions[0] ?? 0;
+  return distinct<Reference>(references, ({ parent, columns }) => `${parent?.id} ${columns}`).sort(
+    (a, b) => first(a) - first(b),
+  );
+}
+
+const writes = (child: TargetTable, parent: TargetTable): boolean =>
+  (child.table.triggers ?? []).some(({ writes }) => writes.some(({ table }) => sameName(table, parent.table.name)));
