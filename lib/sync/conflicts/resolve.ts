@@ -13,6 +13,7 @@ import { Kept, type KeptRow, type Values } from "../replica/kept.ts";
 import { type Ledger, ledgerName, readLedger, writeLedger } from "../replica/ledger.ts";
 import type { Target } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
+import { descendantsOf } from "./families.ts";
 import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
 import { isSeen, type Place, type Present, presentBeside } from "./present.ts";
 import { type Returned, restoreLosers } from "./restore.ts";
@@ -47,6 +48,9 @@ export async function resolveHere(
     for (const { reason: kind, table, key } of rows)
       if (!actionsFor(link, kind).includes(action))
         throw notApplicable(context, { kind, table, key: keyText(key) }, action);
+
+    const descendants = new Set(await descendantsOf(kept, transaction, rows));
+    rows.push(...descendants);
 
     let returned: readonly Returned[] = [];
     let written = new Map<OpenRow, Present>();
@@ -89,7 +93,7 @@ export async function resolveHere(
         table: row.table,
         key: keyText(row.key),
         result,
-        withParent: named ? undefined : true,
+        withParent: !named || descendants.has(row) || undefined,
         version: written.get(row)?.version,
       }),
     );

@@ -11,6 +11,8 @@ export interface HubRules {
   /** The position of the policy's `newest` column. */
   readonly clock: number;
   readonly references: References;
+  /** The positions of the columns that a trigger only stamps with the time. */
+  readonly stamps?: readonly number[];
 }
 
 /** The positions of each foreign key's columns. They merge as one value: half of each would name a third row. */
@@ -34,7 +36,7 @@ export interface HubVerdict {
 
 /** What the hub makes of one edit: its row as it is now, the branch's base, and the branch's row. Any may be absent. */
 export function decideAtHub(
-  { same, policy, clock, references }: HubRules,
+  { same, policy, clock, references, stamps = [] }: HubRules,
   hub: Row | undefined,
   base: Row | undefined,
   row: Row | undefined,
@@ -64,16 +66,18 @@ export function decideAtHub(
 
   const isAsBase = (i: number): boolean =>
     base !== undefined && withPartners(references, i).every((n) => same(n, hub[n], base[n]));
-  const sums = sumsOf(
+  const merged = sumsOf(
     counters.filter(({ position }) => edited.includes(position) && !isAsBase(position)),
     base,
     row,
     hub,
   );
-  const clashing = edited.filter((i) => !sums.has(i) && !same(i, hub[i], row[i]) && !isAsBase(i));
+  for (const i of stamps.filter((i) => edited.includes(i) && !isAsBase(i) && hub[i] !== null && row[i] !== null))
+    merged.set(i, (isLater(row[i], hub[i]) ? row[i] : hub[i]) ?? null);
+  const clashing = edited.filter((i) => !merged.has(i) && !same(i, hub[i], row[i]) && !isAsBase(i));
   const branchWins = typeof policy === "object" ? isLater(row[clock], hub[clock]) : policy === "branchWins";
   const write = hub.map((value, i) =>
-    edited.includes(i) && (branchWins || !clashing.includes(i)) ? (sums.get(i) ?? row[i] ?? null) : value,
+    edited.includes(i) && (branchWins || !clashing.includes(i)) ? (merged.get(i) ?? row[i] ?? null) : value,
   );
   // Two edits nearly always differ in their time, which is no conflict in itself.
   const columns = clashing.filter((i) => i !== clock);
