@@ -84,6 +84,10 @@ export interface TrackingStats {
   readonly inserted: number;
   /** The table's rows, counted no further than `inserted + 1`. */
   readonly rows: number;
+  /** Where columns have no ids: a count that rises with the application's migrations. */
+  readonly alterations?: number;
+  /** There too: the last columns, if they may have been dropped and added again since, which logs nothing. */
+  readonly refilled?: readonly string[];
 }
 
 /** One column of one change, as the history triggers record it. */

@@ -53,6 +53,8 @@ export interface Tracked {
   readonly method: Method;
   /** The version that has been read; absent before the first read. */
   readonly since?: number;
+  /** `TrackingStats.alterations` as of `since`. */
+  readonly alterations?: number;
   /** Old and new values are recorded too. */
   readonly history?: boolean;
   /** A row counts as changed when its parent may have entered or left the filter. */

@@ -45,6 +45,8 @@ export interface Column {
   readonly nullable: boolean;
   /** Tells a column from a later one of the same name, where the engine can. */
   readonly id?: number;
+  /** SQLite's stand-in for `id`, in a tracked table. It misses a last column that is dropped and added again. */
+  readonly mark?: string;
   readonly hasDefault?: boolean;
   /** The default, where it is a constant. */
   readonly defaultValue?: Value;
@@ -106,6 +108,8 @@ export interface ApplicationTrigger {
 
 export interface Table {
   readonly name: TableName;
+  /** Tells a table from one that was rebuilt under its name. Its columns' ids and marks hold only within it. */
+  readonly id?: number;
   readonly columns: readonly Column[];
   /** In a definition: the names that it has had in the link, latest first, as `formatName` writes them. */
   readonly formerNames?: readonly string[];
@@ -124,13 +128,23 @@ export interface Table {
   readonly resolvesConflicts?: boolean;
   /** Where a link's options omit columns: a digest of the name of each that the source's table has, in order. */
   readonly columnOrder?: readonly string[];
+  /** Of a SQLite table without marks: a count that rises with each ALTER TABLE in its database. */
+  readonly alterations?: number;
+  /** In a link's definition: the last revision after which a column's name passed to another column. */
+  readonly reusedAfter?: number;
+}
+
+/** As much of a table as shows what a later migration has done to its columns. */
+export interface Lineage<C = Pick<Column, "name" | "id" | "mark">> extends Pick<Table, "id"> {
+  readonly columns: readonly C[];
 }
 
 /**
  * What tells a column from one that was dropped and added again under its name, which no capture method logs. Without
- * ids there is only the default, which is what the new column holds.
+ * ids there are the mark and the default, which is what the new column holds.
  */
-export const identityOf = ({ id, defaultValue = null }: Column): string => JSON.stringify(id ?? [defaultValue]);
+export const identityOf = ({ id, name, mark = name, defaultValue = null }: Column): string =>
+  JSON.stringify(id ?? (mark === name ? [defaultValue] : [defaultValue, mark]));
 
 /** Names match in any letter case, an exact match first. */
 export function findNamed<T>(items: readonly T[], name: string, nameOf: (item: T) => string): T | undefined {

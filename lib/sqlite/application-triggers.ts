@@ -4,6 +4,7 @@ import type { TableName } from "../model/names.ts";
 import { type ApplicationTrigger, findNamed, type Table } from "../model/schema.ts";
 import { effectsOf, resolveWrites } from "../sql/effects.ts";
 import { tokenize } from "../sql/tokens.ts";
+import { discountAlterations } from "./alterations.ts";
 import { dialect, flatName, literal, quote } from "./dialect.ts";
 import type { SqliteSession } from "./session.ts";
 
@@ -31,10 +32,14 @@ export async function dropTriggers(
     `SELECT rowid, name, tbl_name, sql FROM sqlite_schema
     WHERE type = 'trigger' AND name IN (${triggers.map(({ name }) => literal(name)).join(", ")})`,
   );
+  const discount = discountAlterations(session);
   for (const { name } of rows) await session.execute(`DROP TRIGGER main.${quote(name)}`);
   const inserts = rows.map(
     ({ rowid, name, tbl_name, sql }) => `INSERT INTO sqlite_schema (rowid, type, name, tbl_name, rootpage, sql)
       VALUES (${rowid}, 'trigger', ${literal(name)}, ${literal(tbl_name)}, 0, ${literal(sql)})`,
   );
-  return () => session.editSchema(["PRAGMA writable_schema = ON", ...inserts, "PRAGMA writable_schema = RESET"]);
+  return async () => {
+    await session.editSchema(["PRAGMA writable_schema = ON", ...inserts, "PRAGMA writable_schema = RESET"]);
+    await discount();
+  };
 }

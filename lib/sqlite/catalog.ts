@@ -14,10 +14,12 @@ import {
   type Table,
 } from "../model/schema.ts";
 import { isOwnTrigger, type Trigger } from "../sql/tracker.ts";
+import { alterations } from "./alterations.ts";
 import { readTrigger } from "./application-triggers.ts";
 import { readDefault } from "./defaults.ts";
 import { splitDefinition, tokensOf } from "./definitions.ts";
 import { flatName } from "./dialect.ts";
+import { isMarker, marked } from "./marker.ts";
 import { hasAutoincrement } from "./redefine.ts";
 import type { SqliteSession } from "./session.ts";
 import { parseType } from "./types.ts";
@@ -61,8 +63,14 @@ export function schemaStamp(session: SqliteSession): string {
   return JSON.stringify(session.all(sql));
 }
 
+export const schemaVersion = (session: SqliteSession): number =>
+  session.all<{ schema_version: number }>("PRAGMA schema_version")[0]?.schema_version ?? 0;
+
 export interface OwnTrigger extends Trigger {
   readonly sql: string;
+  readonly rowid: number;
+  /** The schema's version when `setup` planned it. */
+  readonly plannedAt: number;
   readonly incarnation: string;
 }
 
@@ -73,12 +81,10 @@ export function ownTriggers(session: SqliteSession): OwnTrigger[] {
       "SELECT rowid, name, tbl_name, sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid",
     )
     .filter(({ name }) => isOwnTrigger(name))
-    .map(({ rowid, name, tbl_name, sql }) => ({
-      name,
-      table: nameOf(tbl_name),
-      sql,
-      incarnation: `${rowid} ${/schema version (\d+)/.exec(sql)?.[1]}`,
-    }));
+    .map(({ rowid, name, tbl_name, sql }) => {
+      const plannedAt = Number(/schema version (\d+)/.exec(sql)?.[1]);
+      return { name, table: nameOf(tbl_name), sql, rowid, plannedAt, incarnation: `${rowid} ${plannedAt}` };
+    });
 }
 
 export function readCatalog(session: SqliteSession): Table[] {
@@ -122,10 +128,17 @@ export function readCatalog(session: SqliteSession): Table[] {
     objects.filter(({ type, name }) => type === "trigger" && !isOwnTrigger(name)),
     ({ tbl_name }) => tbl_name.toLowerCase(),
   );
+  const markers = new Map(objects.filter(isMarker).map(({ tbl_name, sql }) => [tbl_name.toLowerCase(), sql]));
+  const altered = alterations(session);
   const whole = tables.map((table, i) => {
     const flat = rows[i]?.name ?? "";
     const own = triggers.get(flat.toLowerCase())?.map(({ name, sql }) => readTrigger(name, sql, tables));
-    return { ...table, foreignKeys: readForeignKeys(session, flat, table, tables), ...(own && { triggers: own }) };
+    const marker = markers.get(flat.toLowerCase());
+    return {
+      ...(marker ? marked(table, marker) : { ...table, alterations: altered }),
+      foreignKeys: readForeignKeys(session, flat, table, tables),
+      ...(own && { triggers: own }),
+    };
   });
   return [...whole, ...objects.filter(({ type }) => type === "view").flatMap(({ name }) => readView(session, name))];
 }

@@ -9,7 +9,8 @@ import { NOTES, storedTime } from "../model/own-tables.ts";
 import type { Table } from "../model/schema.ts";
 import { explain } from "../sql/explain.ts";
 import { LOG, triggeredAs } from "../sql/tracker.ts";
-import { ownTriggers, readCatalog, schemaStamp } from "./catalog.ts";
+import { discountAlterations } from "./alterations.ts";
+import { ownTriggers, readCatalog, schemaStamp, schemaVersion } from "./catalog.ts";
 import { readDetails } from "./details.ts";
 import { dialect } from "./dialect.ts";
 import { sqlite } from "./engine.ts";
@@ -20,6 +21,7 @@ import { changesOf, SqliteSnapshot } from "./snapshot.ts";
 import { SqliteTransaction } from "./transaction.ts";
 import { LOG_TABLE } from "./triggers.ts";
 import { types } from "./types.ts";
+import { upkeep } from "./upkeep.ts";
 
 export interface SqliteOptions {
   /** A missing file reads as an empty database, and is made by the first step that runs. */
@@ -28,13 +30,29 @@ export interface SqliteOptions {
   readonly busyTimeoutMs?: number;
 }
 
+async function alter(session: SqliteSession, statements: readonly string[]): Promise<void> {
+  const discount = discountAlterations(session);
+  if (statements.includes("PRAGMA writable_schema = ON")) await session.editSchema(statements);
+  else for (const statement of statements) await session.runWhenUnlocked(statement);
+  if (session.inTransaction) await discount();
+}
+
 export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_000 }: SqliteOptions = {}): Database {
   let cached: { stamp: string; tables: Table[] } | undefined;
+  /** The catalog for which no upkeep was due. */
+  let keptUp: readonly Table[] | undefined;
 
   function catalog(session: SqliteSession): Table[] {
     const stamp = schemaStamp(session);
     if (cached?.stamp !== stamp) cached = { stamp, tables: readCatalog(session) };
     return cached.tables;
+  }
+
+  function dueUpkeep(session: SqliteSession): string[] {
+    const tables = catalog(session);
+    const sql = tables === keptUp ? [] : upkeep(tables, ownTriggers(session), schemaVersion(session));
+    if (sql.length === 0) keptUp = tables;
+    return sql;
   }
 
   /** Runs `work` after `opening`, and commits if that left a transaction open. */
@@ -83,7 +101,6 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
       cached = undefined;
       const tables = catalog(session);
       const [mode] = session.all<{ journal_mode: string }>("PRAGMA journal_mode");
-      const schemaVersion = session.all<{ schema_version: number }>("PRAGMA schema_version")[0]?.schema_version ?? 0;
       const walBySetup = tables.some(({ name }) => sameName(name, NOTES.name)) && session.all(FIND_WAL_NOTE).length > 0;
       const listed = session.all<{ name: string; sql: string }>(
         "SELECT name, sql FROM sqlite_schema WHERE type = 'table'",
@@ -98,7 +115,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
             .map(({ name, sql }) => [name, sql]),
         ),
         triggers: ownTriggers(session),
-        schemaVersion,
+        schemaVersion: schemaVersion(session),
         wal: mode?.journal_mode === "wal",
         walBySetup,
       };
@@ -114,11 +131,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
     planRemoval: async (ownTables) => planRemoval(ownTables, await installed()),
     triggeredAs: async (...table) => triggeredAs((await installed()).triggers, ...table),
 
-    run: ({ sql }) =>
-      inSession(sql[0]?.startsWith("PRAGMA") ? [] : writing(), async (session) => {
-        if (sql.includes("PRAGMA writable_schema = ON")) return session.editSchema(sql);
-        for (const statement of sql) await session.runWhenUnlocked(statement);
-      }),
+    run: ({ sql }) => inSession(sql[0]?.startsWith("PRAGMA") ? [] : writing(), (session) => alter(session, sql)),
 
     grants: () => [],
     grantableIn: async () => [],
@@ -151,7 +164,11 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
           ?.version;
       }),
 
-    async stampLog() {},
+    // The log needs no stamps, but its triggers may need upkeep after a migration.
+    async stampLog() {
+      if ((await inSession(reading, async (session) => dueUpkeep(session))).length > 0)
+        await inSession(writing(), (session) => alter(session, dueUpkeep(session)));
+    },
 
     pruneLog: (version, before) =>
       inSession(writing(), async (session) => {

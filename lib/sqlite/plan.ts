@@ -7,10 +7,13 @@ import type { Table } from "../model/schema.ts";
 import { findColumn } from "../model/schema.ts";
 import { describeWider } from "../sql/create-table.ts";
 import { LOG, type Trigger, trackerKindsOf, triggerSteps } from "../sql/tracker.ts";
+import type { OwnTrigger } from "./catalog.ts";
 import { create, declare, detailSteps } from "./create-table.ts";
 import { dialect, flatName, quote } from "./dialect.ts";
+import { firstMarker, isMarker } from "./marker.ts";
 import { autoincrementStep, dropForeignKeyStep, redefine, withNullAllowed } from "./redefine.ts";
-import { CREATE_LOG, LOG_TABLE, triggersFor } from "./triggers.ts";
+import { CREATE_LOG, isAsMade, LOG_TABLE, triggersFor } from "./triggers.ts";
+import { upkeep } from "./upkeep.ts";
 
 /** What a database has now. */
 export interface Installed {
@@ -19,7 +22,7 @@ export interface Installed {
   readonly definitions: ReadonlyMap<string, string>;
   /** Each trigger's CREATE statement. */
   readonly applicationTriggers: ReadonlyMap<string, string>;
-  readonly triggers: readonly Trigger[];
+  readonly triggers: readonly OwnTrigger[];
   readonly schemaVersion: number;
   readonly wal: boolean;
   /** It was `setup` that turned write-ahead logging on. */
@@ -87,11 +90,34 @@ export function planInstall(needs: Needs, installed: Installed): SetupStep[] {
   const wanted = needs.tracked.flatMap((table) =>
     trackerKindsOf(table).map((purpose) => triggersFor(table.projection, purpose, installed.schemaVersion)),
   );
-  const warning = "SQLite will not drop a column that a trigger names: a key, a unique column or, with history, any.";
+  const tracked = new Map(needs.tracked.map(({ projection: { table } }) => [formatName(table.name), table]));
+  const loggers = installed.triggers
+    .filter((trigger) => !(isMarker(trigger) && tracked.has(formatName(trigger.table))))
+    .map((trigger) => ({ ...trigger, disabled: !isAsMade(trigger) }));
+  const warning = "Each write to the table then also adds a row to rowferry's log.";
   return [
+    ...upkeepSteps([...tracked.values()], installed),
     ...steps,
-    ...triggerSteps(wanted, installed.triggers, { trackedByOthers: needs.trackedByOthers, warning, drop: dropTrigger }),
+    ...triggerSteps(wanted, loggers, { trackedByOthers: needs.trackedByOthers, warning, drop: dropTrigger }),
+    ...markerSteps([...tracked.values()], installed),
   ];
+}
+
+/** It comes before any column is renamed, so that the marker records that too. */
+function upkeepSteps(tracked: readonly Table[], { tables, triggers, schemaVersion }: Installed): SetupStep[] {
+  const names = new Set(tracked.map(({ name }) => formatName(name)));
+  const present = tables.filter(({ name }) => names.has(formatName(name)));
+  const sql = upkeep(present, triggers, schemaVersion);
+  return sql.length > 0 ? [{ description: "Bring rowferry's triggers up to date with the columns", sql }] : [];
+}
+
+/** For the tables that are getting their first triggers. */
+function markerSteps(tracked: readonly Table[], { triggers, schemaVersion }: Installed): SetupStep[] {
+  const known = new Set(triggers.map(({ table }) => formatName(table)));
+  const sql = tracked.flatMap((table) =>
+    known.has(formatName(table.name)) ? [] : firstMarker(table, schemaVersion, triggers),
+  );
+  return sql.length > 0 ? [{ description: "Add triggers that tell a renamed column from a new one", sql }] : [];
 }
 
 export function planRemoval(ownTables: readonly TableName[], installed: Installed): SetupStep[] {

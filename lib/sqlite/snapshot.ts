@@ -24,6 +24,7 @@ import { type KeyEvent, rekeyedRows } from "../sql/rekeyed.ts";
 import { Tables } from "../sql/tables.ts";
 import { gaplessKindsOf, LOG_KEYS, prefixOf, type TrackerKind, trackerOf, triggerPrefix } from "../sql/tracker.ts";
 import { openUserLog } from "../sql/user-log.ts";
+import { alterations, alterationsAtSetup, mayBeRefilled } from "./alterations.ts";
 import { type OwnTrigger, ownTriggers } from "./catalog.ts";
 import { readCounters } from "./counters.ts";
 import { dialect } from "./dialect.ts";
@@ -81,6 +82,7 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
       }
     }
     const installed = groupBy(ownTriggers(this.session), ({ name }) => prefixOf(name));
+    const altered = alterations(this.session);
 
     return tables.map((table): TrackingStats => {
       const { projection, since = version, history } = table;
@@ -95,14 +97,23 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
           (trigger) => formatName(trigger.table) === formatName(projection.table.name),
         );
       const isWorking = (purpose: TrackerKind): boolean =>
-        triggersFor(projection, purpose).triggers.every(({ name, sql }) =>
-          triggersOf(purpose).some((trigger) => trigger.name === name || covers(trigger.sql, sql)),
+        triggersFor(projection, purpose).triggers.every(({ sql }) =>
+          triggersOf(purpose).some((trigger) => covers(trigger.sql, sql)),
         );
       const audited = !history || installed.has(triggerPrefix(trackerOf(projection, "history")));
       const kinds = gaplessKindsOf(table);
       const incarnations = kinds.flatMap(triggersOf).map((trigger) => trigger.incarnation);
       const incarnation = audited && kinds.every(isWorking) ? incarnations.join() : undefined;
-      return { version, oldest, incarnation, changed, inserted, rows };
+      const [trigger] = triggersOf("keys");
+      const refilled =
+        trigger && table.since !== undefined
+          ? mayBeRefilled(
+              this.session,
+              table,
+              altered - (table.alterations ?? alterationsAtSetup(this.session, trigger)),
+            )
+          : [];
+      return { version, oldest, incarnation, changed, inserted, rows, alterations: altered, refilled };
     });
   }
 

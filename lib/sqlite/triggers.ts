@@ -3,6 +3,7 @@ import type { Projection } from "../model/database.ts";
 import type { Column, Index } from "../model/schema.ts";
 import { LOG, LOG_KEYS, type TrackerKind, trackerOf, triggerName, type WantedTriggers } from "../sql/tracker.ts";
 import { dialect, literal, quote } from "./dialect.ts";
+import { withFallbacks, withoutFallbacks } from "./fallbacks.ts";
 
 export const LOG_TABLE = dialect.table(LOG);
 
@@ -13,7 +14,8 @@ export const CREATE_LOG = `CREATE TABLE ${LOG_TABLE} (
   column_name TEXT, old_value, new_value, ${LOG_KEYS.join(", ")}
 )`;
 
-export function triggersFor(projection: Projection, purpose: TrackerKind, schemaVersion = 0): WantedTriggers {
+/** Without a `schemaVersion` they are only for comparing with the installed ones. */
+export function triggersFor(projection: Projection, purpose: TrackerKind, schemaVersion?: number): WantedTriggers {
   const tracker = trackerOf(projection, purpose);
   const bodies =
     typeof purpose === "object"
@@ -22,7 +24,8 @@ export function triggersFor(projection: Projection, purpose: TrackerKind, schema
   const triggers = Object.entries(bodies).map(([event, statements]) => {
     const body = `${event} ON ${dialect.table(projection.table.name)} BEGIN\n  ${statements.join(";\n  ")};\nEND`;
     const name = triggerName(tracker, body);
-    return { name, sql: `CREATE TRIGGER ${name} /* schema version ${schemaVersion} */ ${body}` };
+    const sql = `CREATE TRIGGER ${name} /* schema version ${schemaVersion} */ ${body}`;
+    return { name, sql: schemaVersion === undefined ? sql : withFallbacks(sql, projection.table) };
   });
   return { projection, purpose, triggers };
 }
@@ -33,8 +36,14 @@ export function triggersFor(projection: Projection, purpose: TrackerKind, schema
  */
 export function covers(installed: string, wanted: string): boolean {
   const partsOf = (sql: string): string[] => sql.slice(sql.indexOf("*/")).split(/ BEGIN\n {2}|;\n {2}|;\nEND$/);
-  const present = new Set(partsOf(installed));
+  const present = new Set(partsOf(withoutFallbacks(installed)));
   return partsOf(wanted).every((part) => present.has(part));
+}
+
+/** Its name is a hash of its body as `setup` made it. A rename changes the body, and a new column may take the old name. */
+export function isAsMade({ name, sql }: { readonly name: string; readonly sql: string }): boolean {
+  const tracker = Number.parseInt(name.split("_")[1] ?? "", 16);
+  return name === triggerName(tracker, withoutFallbacks(sql.slice(sql.indexOf("*/ ") + 3)));
 }
 
 const keyOf = (projection: Projection, row: string): string =>

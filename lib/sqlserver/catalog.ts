@@ -181,6 +181,7 @@ function toTables(listing: Listing): Map<number, Table> {
     const ignoresDuplicates = own.some((row) => row[4]);
     return {
       name: { schema, name },
+      id,
       columns: spreadMasks(
         (columns.get(id) ?? []).map((row) => toColumn(row, expressions.get(`${id} ${row[1]}`), schema)),
       ),

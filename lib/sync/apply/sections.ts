@@ -60,6 +60,7 @@ export function whyKeepReplaced(
   if (!scan || scan.empty) return undefined;
   // A table with `history` has its earlier values there.
   if (scan.purpose === "reload" && page.asked && !table.linked.rule.history) return "A resync overwrote it.";
+  if (scan.purpose === "load" && page.asked) return "A comparison after a migration overwrote it.";
   return (page.initial && scan.purpose === "load") ||
     [ledger.adopted, ledger.joining].some((ids) => ids?.includes(table.id))
     ? "The first load overwrote it."

@@ -4,7 +4,7 @@ import type { TableDetails } from "../../model/details.ts";
 import { type Problem, Refused } from "../../model/errors.ts";
 import type { Link } from "../../model/link.ts";
 import type { TableName } from "../../model/names.ts";
-import type { Table } from "../../model/schema.ts";
+import type { Lineage, Table } from "../../model/schema.ts";
 import { digest } from "./digest.ts";
 
 /**
@@ -23,6 +23,8 @@ export interface Definition {
   readonly targets?: readonly TableName[];
   /** In the target's own copy: the value that marks the link's rows, for each table with `@from` in its `add`. */
   readonly owners?: readonly Owner[];
+  /** In a branch's own copy: its table for each of `tables`, as that was when it accepted the revision. */
+  readonly held?: readonly (Lineage | null)[];
   /** Digests of the source's earlier links, one of which this one may be under another name. */
   readonly retired?: readonly string[];
   /** In the target's own copy: what it could not take of this revision. `tables` is without that. */
@@ -42,16 +44,18 @@ export interface Unfollowed {
   readonly missing?: boolean;
 }
 
-/** A batch was captured under a later revision than its target has accepted. */
+const BEHIND: Problem = {
+  code: "setup-outdated",
+  cause: "The source has been set up again, and the target has not.",
+  remedy: "Run `rowferry setup` on the machine that syncs the target.",
+};
+
+/** The target must accept this revision first, as when a batch was captured under a later one than it has. */
 export class Outdated extends Refused {
   readonly revision: number;
 
-  constructor(revision: number) {
-    super({
-      code: "setup-outdated",
-      cause: "The source has been set up again, and the target has not.",
-      remedy: "Run `rowferry setup` on the machine that syncs the target.",
-    });
+  constructor(revision: number, problem = BEHIND) {
+    super(problem);
     this.revision = revision;
   }
 }

@@ -27,6 +27,8 @@ export interface TrackingPosition extends Position {
   readonly version?: number;
   /** The table had rows, so a TRUNCATE would matter. */
   readonly occupied?: boolean;
+  /** `TrackingStats.alterations` at that version. Formats 1 and 2 did not record it. */
+  readonly alterations?: number;
 }
 
 /** A `load` removes nothing, a `reload` ends by removing the rows that it did not meet, and `verify` only compares. */
@@ -41,7 +43,7 @@ export interface Scan {
   readonly purpose: ScanPurpose;
   /** Part of a fresh start of the whole link. */
   readonly initial?: boolean;
-  /** A person asked for it, so the target may have rows or values that the source never sent. */
+  /** A person asked for it, or a column was replaced, so the target may have rows or values that the source lacks. */
   readonly asked?: boolean;
   readonly begun?: boolean;
   readonly after?: Key;

@@ -86,7 +86,8 @@ export async function followingTarget<T>(
       return await attempt();
     } catch (error) {
       if (tries > TRIES || !(error instanceof Refused)) throw error;
-      const revision = revisionToMend(context, state, error, inOrder);
+      // The source may have announced a revision since `state` was read, as when both sides have been migrated at once.
+      const revision = revisionToMend(context, await context.store.read(), error, inOrder);
       const followed =
         revision !== undefined &&
         (await follow(context, state, revision).catch((other: unknown) =>

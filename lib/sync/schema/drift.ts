@@ -3,7 +3,9 @@ import type { Link, TableRule } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { describeType, identityOf, type Table } from "../../model/schema.ts";
 import { digest } from "../protocol/digest.ts";
+import { idOfTable } from "./lineage.ts";
 import { carriedPart, type LinkedTable } from "./linked-table.ts";
+import { omitsColumns } from "./omitted.ts";
 
 /** A digest of the tables that differ from the definition. `rules` has the source's tables as they are now. */
 export function driftOf(
@@ -15,17 +17,22 @@ export function driftOf(
   const defined = new Map(tables.map(({ id, source }) => [id, source]));
   // A new foreign key may show that a column holds ids which must be translated.
   const translates = tables.some(({ ownIds }) => ownIds);
-  const traitsOf = ({ columns, foreignKeys }: Table): string[] => [
-    ...columns.map((column) =>
+  const traitsOf = (table: Table, counts: boolean): string[] => [
+    JSON.stringify([idOfTable(table), counts && table.alterations]),
+    ...table.columns.map((column) =>
       JSON.stringify([column.name, identityOf(column), describeType(column.type), column.nullable]),
     ),
-    ...(translates ? foreignKeys.map(({ columns, parent }) => JSON.stringify([columns, formatName(parent)])) : []),
+    ...(translates
+      ? table.foreignKeys.map(({ columns, parent }) => JSON.stringify([columns, formatName(parent)]))
+      : []),
   ];
   const changes = [...rules].flatMap(([table, rule]) => {
     const before = defined.get(formatName(table.name));
     if (!before && schemaChanges !== "all") return [];
-    const known = new Set(before && traitsOf(before));
-    const fresh = traitsOf(carriedPart(table, rule)).filter((trait) => !known.has(trait));
+    // The guard on omitted columns counts from the last revision, so that separate migrations do not add up.
+    const counts = omitsColumns(rule) && rule.capture !== "trigger";
+    const known = new Set(before && traitsOf(before, counts));
+    const fresh = traitsOf(carriedPart(table, rule), counts).filter((trait) => !known.has(trait));
     return fresh.length > 0 ? [[table.name, table.key, fresh]] : [];
   });
   return changes.length > 0 ? digest(changes) : undefined;

@@ -2,25 +2,41 @@
 import type { TableRule } from "../../model/link.ts";
 import { findColumn, type Table } from "../../model/schema.ts";
 import { digest } from "../protocol/digest.ts";
+import { isSameTable, originOf, withReusedNames } from "./lineage.ts";
 
 export const omitsColumns = ({ columns = {} }: TableRule): boolean => Object.values(columns).includes(false);
 
 /** Digests, since a definition leaves the source and the names of omitted columns do not. */
 export const columnOrderOf = ({ columns }: Table): string[] => columns.map(({ name }) => digest(name.toLowerCase()));
 
+/** To drop a shared column, give an omitted one its name, and add the omitted name again. */
+const TO_PASS_UNSEEN = 3;
+
 /**
- * Both tables are without their omitted columns. Where ids do not show each shared column to be the one that it was,
- * every other column must still be there, on the same side of each shared one.
+ * Both tables are without their omitted columns. A shared name must not have passed to a column that was not shared.
+ * Where ids do not show that, every other column must also still be there, on the same side of each shared one.
  */
-export function mayShareOmitted(before: Table, now: Table): boolean {
+export function mayShareOmitted({ source: before, method }: { source: Table; method: string }, now: Table): boolean {
   const { columnOrder: was = [] } = before;
   const { columnOrder: is = [] } = now;
-  if (before.columns.every(({ name, id }) => id !== undefined && (findColumn(now, name)?.id ?? id) === id))
-    return false;
+  if (was.length === 0) return false;
+  if (withReusedNames(before, now).some((column) => !originOf(before, now, column))) return true;
+  const hasSameIds = before.columns.every(
+    ({ name, id }) => id !== undefined && (findColumn(now, name)?.id ?? id) === id,
+  );
+  if (hasSameIds && (before.id === undefined || isSameTable(before, now))) return false;
+
   const shared = columnOrderOf(before);
-  const hasCrossed = (omitted: string, other: string): boolean =>
-    is.includes(other) && was.indexOf(other) < was.indexOf(omitted) !== is.indexOf(other) < is.indexOf(omitted);
-  return was
-    .filter((column) => !shared.includes(column))
-    .some((omitted) => !is.includes(omitted) || shared.some((other) => hasCrossed(omitted, other)));
+  const omitted = was.filter((column) => !shared.includes(column));
+  const hasCrossed = (column: string, other: string): boolean =>
+    is.includes(other) && was.indexOf(other) < was.indexOf(column) !== is.indexOf(other) < is.indexOf(column);
+  if (omitted.some((column) => !is.includes(column) || shared.some((other) => hasCrossed(column, other)))) return true;
+
+  // Without a marker, the order can be put back too, by dropping and adding again each column after the omitted one.
+  if (method === "trigger" || before.alterations === undefined || now.alterations === undefined) return false;
+  const after = was.length - 1 - was.indexOf(omitted.at(-1) ?? "");
+  return now.alterations - before.alterations >= TO_PASS_UNSEEN + 2 * after;
 }
+
+export const MAY_SHARE_OMITTED =
+  "A column that is not shared may have been dropped, renamed or moved, so a shared one may now hold its values.";

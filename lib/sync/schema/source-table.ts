@@ -8,8 +8,9 @@ import { SETUP_REMEDY } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { driftOf } from "./drift.ts";
 import { decidingColumns } from "./follows.ts";
+import { withReusedNames } from "./lineage.ts";
 import { carriedPart, followersOf, type LinkedTable, namesOf, watermarkOf } from "./linked-table.ts";
-import { mayShareOmitted } from "./omitted.ts";
+import { MAY_SHARE_OMITTED, mayShareOmitted } from "./omitted.ts";
 import { matchRules } from "./rules.ts";
 
 /** A linked table, checked against the source as it is now. All SQL is made from the present catalog. */
@@ -65,12 +66,13 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
   const ownIds = tables.filter((table) => table.ownIds).map(({ id }) => id);
   const sourceTables = tables.map((table): SourceTable => {
     const now = live.get(table.id);
-    if (!now) throw changed(table, "The table is gone from the source, or has been renamed.");
+    if (!now) throw schemaChanged(table, "The table is gone from the source, or has been renamed.");
     // The list of tables comes from storage. Only the config says which rows and columns may leave.
     if ((rules.get(now) ?? table.rule) !== table.rule)
-      throw changed(table, "The table now falls under another entry of `tables`.");
-    if (table.rule.follows && !table.follows) throw changed(table, "It is no longer clear which rows its rows follow.");
-    notes.push(...compare(table, now));
+      throw schemaChanged(table, "The table now falls under another entry of `tables`.");
+    if (table.rule.follows && !table.follows)
+      throw schemaChanged(table, "It is no longer clear which rows its rows follow.");
+    notes.push(...compare(link, table, now));
     const projection = {
       table: now,
       columns: columnsNamed(now, namesOf(table.columns)),
@@ -121,29 +123,30 @@ function movedBy(table: LinkedTable, now: Table, tables: readonly LinkedTable[])
   return columns?.filter(({ name }) => !namesOf(table.key).includes(name));
 }
 
-function compare(table: LinkedTable, now: Table): string[] {
+function compare({ twoWay }: Link, table: LinkedTable, now: Table): string[] {
   const notes: string[] = [];
   for (const name of watermarkOf(table.rule) ?? []) {
-    if (!findColumn(now, name)) throw changed(table, `The watermark column ${name} is gone from the source.`);
+    if (!findColumn(now, name)) throw schemaChanged(table, `The watermark column ${name} is gone from the source.`);
   }
   for (const before of table.columns) {
     const column = now.columns.find(({ name }) => name === before.name);
-    if (!column) throw changed(table, `The column ${before.name} is gone from the source, or has been renamed.`);
-    if (column.masked) throw changed(table, `The column ${before.name} is masked for this login, which needs UNMASK.`);
+    if (!column) throw schemaChanged(table, `The column ${before.name} is gone from the source, or has been renamed.`);
+    if (column.masked)
+      throw schemaChanged(table, `The column ${before.name} is masked for this login, which needs UNMASK.`);
     const [was, is] = [describeType(before.type), describeType(column.type)];
     if (was === is && !before.type.ignoresCase === !column.type.ignoresCase) continue;
     const change = `The column ${before.name} has changed from ${was} to ${is}${was === is ? " of another collation" : ""}.`;
-    if (!onlyLonger(before, column)) throw changed(table, change);
+    if (!onlyLonger(before, column)) throw schemaChanged(table, change);
     notes.push(`${table.id}: ${change} Run \`rowferry setup\` to widen the target.`);
   }
-  if (!table.rule.key && `${now.key}` !== `${table.source.key}`) throw changed(table, "The primary key has changed.");
+  if (!table.rule.key && `${now.key}` !== `${table.source.key}`)
+    throw schemaChanged(table, "The primary key has changed.");
 
   const carried = carriedPart(now, table.rule);
-  if (mayShareOmitted(table.source, carried))
-    throw changed(
-      table,
-      "A column that is not shared has been dropped, renamed or moved, so a shared one may now hold its values.",
-    );
+  if (mayShareOmitted(table, carried)) throw schemaChanged(table, MAY_SHARE_OMITTED);
+  // A branch's edits name their columns, and would go into the wrong one.
+  const [reused] = twoWay ? withReusedNames(table.source, carried) : [];
+  if (reused) throw schemaChanged(table, `The name ${reused.name} has passed to another column.`);
   for (const { name } of carried.columns) {
     if (!findColumn(table.source, name))
       notes.push(`${table.id}: the new column ${name} is not synced yet. ${SETUP_REMEDY}`);
@@ -160,7 +163,7 @@ function onlyLonger({ type: before }: Column, { type: after }: Column): boolean 
   );
 }
 
-function changed({ id }: LinkedTable, cause: string): Refused {
+export function schemaChanged({ id }: LinkedTable, cause: string): Refused {
   return new Refused({
     code: "schema-changed",
     table: id,

@@ -5,6 +5,7 @@ import { identityOf, type Table } from "../../model/schema.ts";
 import type { Definition } from "../protocol/definition.ts";
 import type { State } from "../protocol/state.ts";
 import { readerName } from "../replica/readers.ts";
+import { idOfTable } from "../schema/lineage.ts";
 import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
 import { bindSource, isTracked, trackedOf } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
@@ -44,9 +45,7 @@ export async function followSource(context: Context, state: State, refused = fal
   const sound = await planSource(context, site, findings);
   const faulty = new Set(findings.problems.map(({ table }) => table));
   const usable = sound.filter(({ id }) => !faulty.has(id));
-  const present = new Map(
-    (await withFormerNames(site, usable, latest)).map((table) => [formatName(table.name), table]),
-  );
+  const present = new Map(withFormerNames(site, usable, latest).map((table) => [formatName(table.name), table]));
   const known = new Map(linked.map((table) => [table.id, table]));
   const joining = joiningTables(usable, known);
 
@@ -70,9 +69,10 @@ export async function followSource(context: Context, state: State, refused = fal
 
   const next = linkTables(link, tables);
   bindSource(link, next, site.catalog);
-  // A rename is known by its column's id, so new ids make a revision too.
-  const idsOf = (some: readonly Table[]): string => `${some.map(({ columns }) => columns.map(identityOf))}`;
   const details = carriedDetails(site, next);
+  // A rename is known by ids or marks, so new ones make a revision too.
+  const idsOf = (some: readonly Table[]): string =>
+    JSON.stringify(some.map((table) => [idOfTable(table), table.alterations, table.columns.map(identityOf)]));
   const same = idsOf(tables) === idsOf(latest.tables) && (!refused || checksOf(details) === checksOf(latest.details));
   const earlier = same ? latest : { ...latest, tables: [] };
   const definition = revise(context, { tables, retired: latest.retired }, earlier);

@@ -4,6 +4,7 @@ import { Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
 import { type Column, identityOf, type Table } from "../../model/schema.ts";
 import { checkOptions, type Definition } from "../protocol/definition.ts";
+import { originOf } from "../schema/lineage.ts";
 import { type LinkedTable, linkTables, namesOf } from "../schema/linked-table.ts";
 import { findTarget } from "../schema/target-table.ts";
 import { type Context, contextOf } from "../store/context.ts";
@@ -170,21 +171,21 @@ async function othersClaims(context: Context, site: Site): Promise<Claim[]> {
 
 /**
  * Tables in which a dropped column's name may have passed to another column. The load that follows keeps a copy of each
- * row that it overwrites. Without ids, a last column that was renamed looks like one that was dropped beside a new one.
+ * row that it overwrites.
  */
 function mayLoseValues({ link }: Context, accepted: Definition, tables: readonly LinkedTable[]): string[] {
-  const earlier = new Map(linkTables(link, accepted.tables).map(({ id, columns }) => [id, columns]));
-  return tables.flatMap(({ id, columns }) => {
-    const before = earlier.get(id) ?? [];
-    const names = namesOf(before);
-    const last = columns.slice(columns.findLastIndex(({ name }) => names.includes(name)) + 1);
-    const inferred = last.some(
-      (column) => column.id === undefined && column.formerNames?.some((name) => names.includes(name)),
-    );
+  const earlier = new Map(linkTables(link, accepted.tables).map(({ id, source }) => [id, source]));
+  const unmarked = (column: Column): string => identityOf({ ...column, mark: undefined });
+  return tables.flatMap(({ id, source }) => {
+    const before = earlier.get(id);
+    if (!before) return [];
     const remains = (old: Column): boolean =>
-      columns.some(
-        (column) => earlierColumn({ columns: before }, column) === old && identityOf(column) === identityOf(old),
+      source.columns.some(
+        (column) =>
+          earlierColumn(before, column) === old &&
+          originOf(before, source, column) === old &&
+          unmarked(column) === unmarked(old),
       );
-    return inferred || !before.every(remains) ? id : [];
+    return before.columns.every(remains) ? [] : id;
   });
 }

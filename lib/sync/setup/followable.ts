@@ -6,6 +6,7 @@ import type { TypeMapping } from "../../model/type-mapping.ts";
 import { type LinkedTable, namesOf, watermarkOf } from "../schema/linked-table.ts";
 import { mayShareOmitted, omitsColumns } from "../schema/omitted.ts";
 import { isWildcard } from "../schema/rules.ts";
+import { isTracked } from "../schema/source-table.ts";
 import { earlierColumn } from "./relax.ts";
 
 /** What Management Studio, EF Core and SqlPackage call a table while they rebuild it. */
@@ -57,24 +58,22 @@ export function followablePart(
   // History's triggers name every column.
   if (hasUsersSql(linked) || (rule.history && !retracks) || `${now.key}` !== `${before.key}`) return before;
   const gone = before.columns.filter(({ name }) => !namesOf(now.columns).includes(name));
-  if (gone.some(({ name }) => isInConfig(link, linked, name)) || mayShareOmitted(before, now)) return before;
-  // Without ids a rename is only inferred, and the column may really be a new one.
-  const inferred = now.columns.some(
-    (column) => column.id === undefined && gone.includes(earlierColumn(before, column) as Column),
-  );
-  if (omitsColumns(rule) && inferred) return before;
+  if (gone.some(({ name }) => isInConfig(link, linked, name)) || mayShareOmitted(linked, now)) return before;
 
   const columns = now.columns.flatMap((column) => {
     const old = earlierColumn(before, column);
     // It may be an omitted one under another name, or as private as those.
     if (!old) return omitsColumns(rule) ? [] : column;
-    if (!linked.wholeRows && namesOf(linked.key).includes(old.name)) return { ...old, id: column.id };
+    if (!linked.wholeRows && namesOf(linked.key).includes(old.name))
+      return { ...old, id: column.id, mark: column.mark };
     return isWidening(link, types, old, column) ? column : { ...column, type: old.type };
   });
   const carried = ({ columns: names }: { columns: readonly string[] }): boolean =>
     names.every((name) => findColumn({ columns }, name));
   return {
     ...now,
+    // Only `setup` lifts the doubt about a definition that has no count.
+    alterations: isTracked(linked) ? before.alterations : now.alterations,
     columns,
     uniques: now.uniques.filter(carried),
     foreignKeys: foreignKeysOf(before, now, refused).filter(carried),

@@ -29,16 +29,19 @@ export interface Base {
   readonly before?: Values | null;
 }
 
+/** What work on a branch's bases needs, in a batch or outside one. */
+export type BranchSession = Pick<ApplySession, "context" | "database" | "transaction" | "ledger" | "ids" | "kept">;
+
 export const basesOf = (
   { database, context }: Pick<ApplySession, "database" | "context">,
   table: TargetTable,
 ): MetadataStore<Base> => new MetadataStore(database, "bases", context.link.id, table.id);
 
 /** Keys, in the hub's ids, that are not settled with the hub. They join the next batch, edited or not. */
-export const withheldOf = ({ database, context }: ApplySession, table: TargetTable): MetadataStore<Key> =>
+export const withheldOf = ({ database, context }: BranchSession, table: TargetTable): MetadataStore<Key> =>
   new MetadataStore(database, "withheld", context.link.id, table.id);
 
-export function withhold(session: ApplySession, table: TargetTable, keys: readonly Key[]): Promise<void> {
+export function withhold(session: BranchSession, table: TargetTable, keys: readonly Key[]): Promise<void> {
   return withheldOf(session, table).put(
     session.transaction,
     keys.map((key) => [digest(key), key]),

@@ -111,7 +111,7 @@ async function isOutdated(session: ApplySession, batch: UpBatch, { revision }: D
   if ((batch.revision ?? 0) >= revision) return false;
   for await (const part of readEdits(session.context, batch)) {
     const table = session.target.byId.get(part.table);
-    if (!table || !fits(table, part)) return true;
+    if (!table || !fits(table, part) || (batch.revision ?? 0) <= (table.linked.source.reusedAfter ?? -1)) return true;
     if (
       table.linked.columns.some(
         ({ name, formerNames }) =>

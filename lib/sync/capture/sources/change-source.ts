@@ -54,6 +54,8 @@ export interface Reload {
   readonly following: boolean;
   /** The target is likely to have most of the rows as they are, so hashes are worth a pass. */
   readonly mostlyThere?: boolean;
+  /** The target may have the only copy of the values that are replaced. */
+  readonly keepsCopies?: boolean;
 }
 
 /** Changes are missing, so none is sent until the table has been read again. */

@@ -15,6 +15,7 @@ import { badKey, keyChecker } from "../keys.ts";
 import type { Reading } from "../reading.ts";
 import type { ChangeSource } from "./change-source.ts";
 import { historyLost } from "./change-source.ts";
+import { checkOmitted, refillOf } from "./refilled.ts";
 import { pruneTriggerLog } from "./trigger-log.ts";
 
 export const trackingSource: ChangeSource<TrackingPosition> = {
@@ -25,11 +26,15 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
 
   async check(reading, tables, positions) {
     const all = await reading.snapshot.trackingStats(
-      tables.map((table) => trackedOf(table, positions.opening(table.id)?.version)),
+      tables.map((table) => {
+        const { version, alterations } = positions.opening(table.id) ?? {};
+        return { ...trackedOf(table, version), alterations };
+      }),
     );
     const found = new Map(
       tables.map((table, i) => [table, { opening: positions.opening(table.id) ?? {}, stats: all[i] as TrackingStats }]),
     );
+    for (const [table, { opening, stats }] of found) checkOmitted(table, opening, stats);
     const checked = [...found.values()];
     const isBehind = checked.some(
       ({ opening, stats }) => stats.incarnation !== undefined && (opening.version ?? 0) > stats.version,
@@ -48,7 +53,7 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
         if (hasExpired(opening, stats)) return historyLost("its change history has expired");
         if (stats.changed > reading.context.limits.backlogRows)
           return historyLost("it has too many changes for one transaction");
-        if (!mayBeTruncated(opening, stats) || !table.takesDeletes) return undefined;
+        if (!mayBeTruncated(opening, stats) || !table.takesDeletes) return refillOf(table, stats);
         return {
           purpose: "reload",
           reason: "it has no more rows than were inserted, as after a TRUNCATE",
@@ -66,7 +71,11 @@ export const trackingSource: ChangeSource<TrackingPosition> = {
           if (followed.has(table) && mayHaveChanged(table))
             await readChanges(reading, table, withAncestors(table, tables, since));
           if (table.rule.history) await readHistory(reading, table, opening, stats);
-          positions.update(table.id, { version: stats.version, occupied: stats.rows > 0 });
+          positions.update(table.id, {
+            version: stats.version,
+            occupied: stats.rows > 0,
+            alterations: stats.alterations,
+          });
         }
         return false;
       },

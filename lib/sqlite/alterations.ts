@@ -1,0 +1,80 @@
+/**
+ * A last column that is dropped and added again alike leaves the schema as it was, and fires no trigger. Its only traces
+ * are the schema's version, and that every row which nobody has written since holds the column's default.
+ */
+import type { Tracked } from "../model/database.ts";
+import { NOTES } from "../model/own-tables.ts";
+import type { Column } from "../model/schema.ts";
+import { LOG_KEYS, trackerOf } from "../sql/tracker.ts";
+import { defaultLiteral } from "./defaults.ts";
+import { dialect, flatName, literal, quote } from "./dialect.ts";
+import type { SqliteSession } from "./session.ts";
+import { LOG_TABLE } from "./triggers.ts";
+
+const NOTES_TABLE = dialect.table(NOTES.name);
+const OBJECTS = "sqlite_schema WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!'";
+/** A drop, then an add. */
+const TO_REFILL = 2;
+
+const number = (session: SqliteSession, sql: string): number =>
+  session.all<{ n: number | null }>(`SELECT (${sql}) AS n`)[0]?.n ?? 0;
+
+const hasNotes = (session: SqliteSession): boolean =>
+  number(session, `SELECT count(*) FROM sqlite_schema WHERE name = ${literal(flatName(NOTES.name))}`) > 0;
+
+/** Rises by one with each ALTER TABLE of the application's, and by two with each DROP. A CREATE leaves it as it is. */
+export function alterations(session: SqliteSession): number {
+  const own = `SELECT CAST(body AS INTEGER) FROM ${NOTES_TABLE} WHERE shelf = 'installed' AND id = 'alterations'`;
+  const all = number(session, `SELECT schema_version - (SELECT count(*) FROM ${OBJECTS}) FROM pragma_schema_version`);
+  return all - (hasNotes(session) ? number(session, own) : 0);
+}
+
+/** Returns a function to call before the commit. What rowferry has done to the schema by then is not counted. */
+export function discountAlterations(session: SqliteSession): () => Promise<void> {
+  const before = alterations(session);
+  return async () => {
+    const made = alterations(session) - before;
+    if (made === 0 || !hasNotes(session)) return;
+    await session.execute(`INSERT INTO ${NOTES_TABLE} (shelf, id, body) VALUES ('installed', 'alterations', ${made})
+      ON CONFLICT (shelf, id) DO UPDATE SET body = body + ${made}`);
+  };
+}
+
+/** `alterations` when this trigger's `setup` was planned, from the version that it holds and the objects before it. */
+export function alterationsAtSetup(
+  session: SqliteSession,
+  { rowid, plannedAt }: { rowid: number; plannedAt: number },
+): number {
+  const ofThatSetup = `name LIKE 'rowferry!_%' ESCAPE '!' AND (type <> 'trigger' OR sql LIKE '%version ${plannedAt} */%')`;
+  const lastBefore = `SELECT max(rowid) FROM ${OBJECTS} AND rowid < ${rowid} AND NOT (${ofThatSetup})`;
+  return plannedAt - number(session, `SELECT count(*) FROM ${OBJECTS} AND rowid <= (${lastBefore})`);
+}
+
+/** The last columns that nothing shows to be older than `since`, given how many alterations there have been. */
+export function mayBeRefilled(session: SqliteSession, table: Tracked, made: number): string[] {
+  // A count that has fallen, as when the file was made again from a dump, rules nothing out.
+  const most = made < 0 ? Infinity : Math.floor(made / TO_REFILL);
+  const { columns, key } = table.projection.table;
+  const names: string[] = [];
+  for (const column of columns.filter(({ generated }) => !generated).reverse()) {
+    if (names.length >= most || key.includes(column.name) || isOlder(session, table, column)) break;
+    names.unshift(column.name);
+  }
+  return names;
+}
+
+/** ADD COLUMN gives every row the default. So a column is older than `since` if a row unwritten since has another value. */
+function isOlder(session: SqliteSession, { projection, since = 0 }: Tracked, column: Column): boolean {
+  const keys = LOG_KEYS.slice(0, projection.key.length);
+  const unwritten = `${dialect.table(projection.table.name)} AS t LEFT JOIN (
+      SELECT DISTINCT 1 AS written, ${keys.join(", ")} FROM ${LOG_TABLE}
+      WHERE version > ${since} AND tracker = ${trackerOf(projection, "keys")}
+    ) AS l ON ${projection.key.map(({ name }, i) => `l.${keys[i]} = +t.${quote(name)}`).join(" AND ")}
+    WHERE l.written IS NULL`;
+  const value = `t.${quote(column.name)}`;
+  // Where the default cannot be read, any two values that differ will do.
+  const filling = column.hasDefault
+    ? (defaultLiteral(column.defaultValue ?? null, column.type) ?? `(SELECT ${value} FROM ${unwritten} LIMIT 1)`)
+    : "NULL";
+  return number(session, `EXISTS (SELECT 1 FROM ${unwritten} AND ${value} IS NOT ${filling})`) > 0;
+}

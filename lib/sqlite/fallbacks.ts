@@ -1,0 +1,42 @@
+/**
+ * SQLite refuses to drop a column that a trigger needs. So each name of a column that could be dropped gets a fallback,
+ * a NULL of the same name that SQLite finds only once the column has gone. The application's migration then succeeds.
+ */
+import type { Table } from "../model/schema.ts";
+import { tokenize } from "../sql/tokens.ts";
+import { dialect, quote } from "./dialect.ts";
+
+const NAME = '"(?:[^"]|"")*"';
+/** Matched and left alone, so that nothing inside a comment, a string or a name is taken for code. */
+const QUOTED = String.raw`--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\x60[^\x60]*\x60|\[[^\]]*\]|${NAME}`;
+const REFERENCE = new RegExp(String.raw`\b(NEW|OLD)\.(${NAME})|\bFROM ${NAME}(?= WHERE )|${QUOTED}`, "gs");
+const FALLBACK = new RegExp(
+  [
+    String.raw`\(SELECT \(SELECT ((?:NEW|OLD)\.${NAME})\) FROM \(SELECT NULL AS ${NAME}\) AS (?:NEW|OLD)\)`,
+    String.raw` NATURAL LEFT JOIN \(SELECT ((?:NULL AS ${NAME}(?:, )?)+) WHERE 0\) AS ${NAME}`,
+    QUOTED,
+  ].join("|"),
+  "gs",
+);
+
+export function withoutFallbacks(trigger: string): string {
+  return trigger.replace(FALLBACK, (all, reference?: string, nulls?: string) => reference ?? (nulls ? "" : all));
+}
+
+/** RENAME COLUMN rewrites a reference but not its fallback, so this also brings a trigger's fallbacks up to date. */
+export function withFallbacks(trigger: string, { name: table, columns, key }: Table): string {
+  const plain = withoutFallbacks(trigger);
+  const mentioned = new Set(tokenize(plain, dialect).map(({ text }) => quote(text).toLowerCase()));
+  // A column that has been dropped is known only by the fallback that it has already.
+  const earlier = [...trigger.matchAll(FALLBACK)].flatMap(([, , nulls]) => nulls?.match(new RegExp(NAME, "g")) ?? []);
+  const isDroppable = (name: string): boolean => !key.some((column) => quote(column) === name);
+  const nulls = [...new Set([...earlier, ...columns.map(({ name }) => quote(name))])]
+    .filter((name) => isDroppable(name) && mentioned.has(name.toLowerCase()))
+    .map((name) => `NULL AS ${name}`);
+  return plain.replace(REFERENCE, (all, row?: string, name?: string) => {
+    if (name) return isDroppable(name) ? `(SELECT (SELECT ${all}) FROM (SELECT NULL AS ${name}) AS ${row})` : all;
+    // The join adds no row. It has the table's own name because an index's condition may qualify its columns.
+    if (!all.startsWith("FROM") || nulls.length === 0) return all;
+    return `${all} NATURAL LEFT JOIN (SELECT ${nulls.join(", ")} WHERE 0) AS ${dialect.table(table)}`;
+  });
+}

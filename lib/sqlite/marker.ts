@@ -1,0 +1,69 @@
+/**
+ * SQLite does not number columns, so each tracked table has a marker: a trigger that does nothing, and lists every column
+ * after UPDATE OF. RENAME COLUMN rewrites that list and DROP COLUMN ignores it, so it shows what became of each column.
+ */
+import type { Column, Table } from "../model/schema.ts";
+import { tokenize } from "../sql/tokens.ts";
+import { type Trigger, triggerName, triggerPrefix } from "../sql/tracker.ts";
+import { dialect, literal, quote } from "./dialect.ts";
+
+/** The number of a tracker that logs nothing. */
+const MARKER = 0;
+
+export const isMarker = ({ name }: { readonly name: string }): boolean => name.startsWith(triggerPrefix(MARKER));
+
+/** What a marker's body holds, in a string that no migration rewrites. */
+interface Marks {
+  /** The schema's version when the table was first marked. */
+  readonly table: number;
+  /** Counts the rewrites, so that a new column never gets the mark of an earlier one of its name. */
+  readonly generation: number;
+  /** One for each name in the list. */
+  readonly marks: readonly string[];
+}
+
+function parse(marker: string): Marks & { readonly names: readonly string[] } {
+  const tokens = tokenize(marker, dialect);
+  const [from, to] = ["OF", "ON"].map((word) => tokens.findIndex(({ code }) => code === word)) as [number, number];
+  const names = tokens.slice(from + 1, to).flatMap(({ kind, text }) => (kind === "symbol" ? [] : text));
+  return { ...(JSON.parse(tokens.findLast(({ kind }) => kind === "string")?.text ?? "") as Marks), names };
+}
+
+function create(name: string, table: Table, marks: Marks): string {
+  const names = table.columns.map((column) => quote(column.name)).join(", ");
+  const body = `SELECT ${literal(JSON.stringify(marks))}`;
+  return `CREATE TRIGGER ${name} AFTER UPDATE OF ${names} ON ${dialect.table(table.name)} WHEN 0 BEGIN ${body}; END`;
+}
+
+/** A column's first mark is its name, which is also how a definition from before the marker knows it. */
+export function firstMarker(table: Table, schemaVersion: number, triggers: readonly Trigger[]): string {
+  // A table that has been renamed takes its marker with it, under the name that it had.
+  const usual = triggerName(MARKER, dialect.table(table.name));
+  const name = triggers.some(({ name }) => name === usual) ? triggerName(MARKER, `${usual} ${schemaVersion}`) : usual;
+  return create(name, table, { table: schemaVersion, generation: 1, marks: table.columns.map(({ name }) => name) });
+}
+
+/** The table with its `id`, and each column with its `mark`. */
+export function marked(table: Table, marker: string): Table {
+  const { table: id, generation, marks, names } = parse(marker);
+  const listed = names.map((name) => name.toLowerCase());
+  let next = 0;
+  const columns = table.columns.map((column): Column => {
+    const name = column.name.toLowerCase();
+    const at = listed.indexOf(name, next);
+    // ADD COLUMN appends, so a column that is unlisted or out of order is new, and so is every one after it.
+    next = at < 0 ? listed.length : at + 1;
+    // A name is listed twice once a column has taken that of a dropped one, and the list cannot say which remains.
+    const isCertain = at >= 0 && listed.lastIndexOf(name) === at;
+    return { ...column, mark: (isCertain && marks[at]) || `${column.name}#${generation}` };
+  });
+  return { ...table, id, columns };
+}
+
+/** The marker as it should be for a table that `marked` has read. Undefined if it is so already. */
+export function revisedMarker(name: string, table: Table, marker: string): string | undefined {
+  const { table: id, generation, marks: before } = parse(marker);
+  const marks = table.columns.map(({ mark = "" }) => mark);
+  if (JSON.stringify(marks) === JSON.stringify(before)) return undefined;
+  return create(name, table, { table: id, generation: generation + 1, marks });
+}
