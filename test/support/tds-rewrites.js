@@ -129,21 +129,48 @@ const FRAGMENTS = [
   ),
 ];
 
-/** A side table counts +1 for each row that arrives at a key and -1 for each that leaves, so a sum is the net change. */
-async function track(run, table, withColumns) {
-  const side = sideOf(table);
+async function keyOf(run, table) {
   const [columns] = await run(`
     SELECT c.name FROM sys.indexes AS i
     JOIN sys.index_columns AS part ON part.object_id = i.object_id AND part.index_id = i.index_id AND part.key_ordinal > 0
     JOIN sys.columns AS c ON c.object_id = i.object_id AND c.column_id = part.column_id
     WHERE i.object_id = ${idOf(table)} AND i.is_primary_key = 1`);
   if (columns.length === 0) throw new Error(`Change Tracking needs a primary key on ${table}.`);
-  const names = columns.map(([name]) => quote(name));
-  const keys = names.join(", ");
-  const none = `SELECT CAST(0 AS bigint) AS tdsmodel_xid, 0 AS tdsmodel_step, CAST(NULL AS nvarchar(4000)) AS tdsmodel_mask, ${keys} FROM ${table} WHERE 1 = 0`;
-  const mask = withColumns ? await maskOfUpdate(run, table, names) : "";
+  return columns.map(([name]) => quote(name));
+}
+
+/** A side table counts +1 for each row that arrives at a key and -1 for each that leaves, so a sum is the net change. */
+async function track(run, table, withColumns) {
+  const side = sideOf(table);
+  const none = `SELECT CAST(0 AS bigint) AS tdsmodel_xid, 0 AS tdsmodel_step, CAST(NULL AS nvarchar(4000)) AS tdsmodel_mask, ${await keyOf(run, table)} FROM ${table} WHERE 1 = 0`;
   await dropSide(run, side);
   await run(`SELECT * INTO dbo.${side} FROM (${none} UNION ALL ${none}) AS empty`);
+  await attachSide(run, table, withColumns);
+  await run(`${STAMP};
+    INSERT INTO dbo.tdsmodel_tables SELECT ${idOf(table)}, OBJECT_ID('dbo.${side}'), '${side}', ${VERSION}, ${VERSION}`);
+}
+
+/** Tracking stays with a table that is renamed, but the model's objects are found by the table's name. */
+async function rename(run, table, name) {
+  const [before, renamed] = [sideOf(table), `${quote(partsOf(table)[0])}.${quote(name)}`];
+  const [[[trigger] = []]] = await run(
+    `SELECT OBJECT_DEFINITION(object_id) FROM sys.triggers WHERE parent_id = ${idOf(table)} AND name = '${before}_trigger'`,
+  );
+  if (trigger)
+    await run(`DROP TRIGGER ${quote(partsOf(table)[0])}.${before}_trigger; DROP FUNCTION dbo.${before}_changes`);
+  await run(`EXEC sp_rename ${literal(table)}, ${literal(name)}, 'OBJECT'`);
+  if (!trigger) return;
+  const side = sideOf(renamed);
+  await dropSide(run, side);
+  await run(`EXEC sp_rename 'dbo.${before}', '${side}', 'OBJECT'`);
+  await run(`UPDATE dbo.tdsmodel_tables SET side = '${side}' WHERE side = '${before}'`);
+  await attachSide(run, renamed, trigger.includes("IF UPDATE"));
+}
+
+async function attachSide(run, table, withColumns) {
+  const [side, names] = [sideOf(table), await keyOf(run, table)];
+  const keys = names.join(", ");
+  const mask = withColumns ? await maskOfUpdate(run, table, names) : "";
   await run(`CREATE TRIGGER ${quote(partsOf(table)[0])}.${side}_trigger ON ${partsOf(table).map(quote).join(".")}
     AFTER INSERT, UPDATE, DELETE AS
     BEGIN
@@ -162,8 +189,6 @@ async function track(run, table, withColumns) {
       CASE WHEN COUNT(tdsmodel_mask) = COUNT(*) THEN STRING_AGG(tdsmodel_mask, '') END AS SYS_CHANGE_COLUMNS
     FROM dbo.${side} AS side JOIN dbo.tdsmodel_commits AS done ON done.xid = tdsmodel_xid
     WHERE done.version > @since OR done.version IS NULL GROUP BY ${sideKeys}`);
-  await run(`${STAMP};
-    INSERT INTO dbo.tdsmodel_tables SELECT ${idOf(table)}, OBJECT_ID('dbo.${side}'), '${side}', ${VERSION}, ${VERSION}`);
 }
 
 /** Lists the columns that an UPDATE set, unless one is the key's: that is a delete and an insert, which have no mask. */
@@ -277,6 +302,7 @@ const STATEMENTS = [
   ["ALTER DATABASE CURRENT SET CHANGE_TRACKING = OFF", stopTracking],
   [String.raw`ALTER TABLE (${TABLE}) ENABLE CHANGE_TRACKING( WITH \(TRACK_COLUMNS_UPDATED = ON\))?`, track],
   [`ALTER TABLE (${TABLE}) DISABLE CHANGE_TRACKING`, untrack],
+  [`EXEC sp_rename N?'(${TABLE})', N?'([^']+)', 'OBJECT'`, rename],
   [`TRUNCATE TABLE (${TABLE})`, truncate],
   [String.raw`DBCC CHECKIDENT \(N?'(${TABLE})', RESEED, (-?\d+)\)(?: WITH NO_INFOMSGS)?`, reseed],
   [`ALTER TABLE (${TABLE}) DROP COLUMN (${NAME})`, dropColumn],

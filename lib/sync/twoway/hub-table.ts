@@ -1,7 +1,9 @@
 /** Merges a branch's edits of one table into the hub's rows, and records whatever loses. */
+
 import { collect } from "../../model/chunks.ts";
 import { findColumn } from "../../model/schema.ts";
 import type { Key, Row } from "../../model/values.ts";
+import { keepCopies } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Work } from "../apply/work.ts";
 import type { UpBatch } from "../protocol/batch.ts";
@@ -27,6 +29,7 @@ import { UniqueMoves } from "./unique-moves.ts";
 export const OUTSIDE = "The row is outside the link's `where`.";
 const KEY_OUTSIDE = "At the hub, a row outside the link's `where` has this key.";
 const LEFT = "The branch changed a row that had left its `where` at the hub";
+const INFERRED = "It was gone from the branch, whose log did not show that it had been deleted.";
 const TWIN = "The hub treats this key as equal to another row's";
 
 /** `keys` are those of all edits, and `owned` those whose rows the branch may write. */
@@ -88,8 +91,8 @@ export class HubMerge {
     this.#halves.expect(part);
     // A foreign key that only the branch has is as good a guide to ids as the hub's.
     for (const [column, root] of part.references ?? []) {
-      const known = this.#columns.includes(column) && this.#session.target.byId.get(root)?.linked.ownIds;
-      if (known && !table.references.has(column)) table.references.set(column, root);
+      const parent = this.#columns.includes(column) ? this.#session.target.byId.get(root) : undefined;
+      if (parent?.linked.ownIds && !table.references.has(column)) table.references.set(column, parent.id);
     }
     await this.#streams.origins.add(part.origins ?? []);
     const isMoved = ({ key }: Proposal): boolean => this.#halves.partnerOf(key) !== undefined;
@@ -106,6 +109,7 @@ export class HubMerge {
     const out: Record<Streamed, Row[]> = { upserts: [], deletes: [], keys: [], owned: [], held: [], spellings: [] };
     const losers: Loser[] = [];
     const taken: Proposal[] = [];
+    const inferred: Key[] = [];
     for (const proposal of proposals) {
       const { edit, key, base, row, hub, hidden } = proposal;
       out.keys.push(edit.key);
@@ -156,12 +160,14 @@ export class HubMerge {
       if (hub && write !== undefined) this.uniqueMoves.add(key, hub, write);
       if (write || (row && hub)) taken.push(proposal);
       if (write && hub) this.#handovers.expect(key, hub, write);
+      if (write === null && edit.inferred && !conflict) inferred.push(key);
       if (write === null) out.deletes.push(key);
       else if (write && hub) out.upserts.push(this.#counters.withReading(write, hub));
       else if (write) this.#inserts.add(write, proposal, partner !== undefined);
     }
     for (const [name, rows] of Object.entries(out)) await this.#streams[name as Streamed].add(rows);
     await this.#inserts.flush();
+    await keepCopies(session, table, inferred, INFERRED);
     await this.#losers.add(losers);
     await this.#known.add(
       proposals.flatMap(({ edit }) => digestsIn(edit.row ?? []).map((digest) => [...edit.key, digest])),

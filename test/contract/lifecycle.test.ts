@@ -1,0 +1,239 @@
+// Tables and links that leave, return, are renamed or join late, and what becomes of rowferry's notes about their rows.
+import { describe, expect, test } from "vitest";
+import { CAPTURES, createDatabase, ENGINES, expireChanges } from "../support/databases.ts";
+import { renameTable } from "../support/migrations.ts";
+import { countNotes, notesText, ROW_NOTES } from "../support/notes.ts";
+import { DEFAULT_SITES, expectQuiet, hubAndBranch, loadedBranch, SITES } from "../support/offices.ts";
+import { insertEach } from "../support/sql.ts";
+import { oneLink, World } from "../support/world.ts";
+
+const DAY = 86_400_000;
+const TEAM = "CREATE TABLE team (id AUTO_KEY, name nvarchar(20) NOT NULL)";
+const PAY = "CREATE TABLE pay (id AUTO_KEY, name nvarchar(20) NOT NULL, amount int NULL)";
+const SLIP = "CREATE TABLE slip (id AUTO_KEY, pay int NOT NULL REFERENCES pay (id), item nvarchar(20) NOT NULL)";
+const pay = (...names) => names.map((name) => `INSERT INTO pay (name, amount) VALUES ('${name}', 1)`).join("; ");
+const names = (table = "pay") => `SELECT name FROM ${table} ORDER BY name`;
+const rows = (...values) => values.map((value) => [value]);
+const SCHEMA = { hub: [TEAM, PAY, "INSERT INTO team (name) VALUES ('Yard')", pay("Ann", "Bob")] };
+
+/** A loaded branch whose `pay` has Ann, Bob, Cat and Dan, the last two under other ids than the hub's. */
+async function withOwnIds(sites, schema = SCHEMA) {
+  const made = await loadedBranch(sites, schema, { ids: "mapped" });
+  await made.hub.exec(pay("Cat"));
+  await made.branch.exec(pay("Dan"));
+  await made.world.sync();
+  const carry = (...tables) => made.world.configure({ main: { ...made.options, tables } });
+  return { ...made, carry };
+}
+
+describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
+  test.each([
+    ["dropped", "DROP TABLE pay", true],
+    ["emptied", "DELETE FROM pay", true],
+    ["emptied, with no sync meanwhile", "DELETE FROM pay", false],
+  ])("a table that leaves, is %s at the branch and returns is loaded again", async (_, tidy, syncs) => {
+    const { branch, world, carry, expectBoth } = await withOwnIds(sites);
+    carry("team");
+    await world.setup();
+    if (syncs) await world.sync();
+    expect(await notesText(branch)).not.toContain("Ann");
+    await branch.exec(tidy);
+    carry("*");
+    expect(await (await world.setup()).sync()).toMatchObject({ conflicts: 0 });
+    await expectBoth(names(), rows("Ann", "Bob", "Cat", "Dan"));
+    await expectQuiet(world);
+  });
+
+  test("a table that returns with its rows keeps their ids, and absence deletes nothing", async () => {
+    const { hub, branch, world, carry, expectBoth } = await withOwnIds(sites);
+    carry("team");
+    await (await world.setup()).sync();
+    await branch.exec("DELETE FROM pay WHERE name = 'Ann'", "UPDATE pay SET amount = 5 WHERE name = 'Dan'", pay("Eve"));
+    await hub.exec(pay("Fay"));
+    carry("*");
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 1 });
+    await expectBoth(names(), rows("Ann", "Bob", "Cat", "Dan", "Eve", "Fay"));
+    expect(await world.history("pay")).toMatchObject([{ kind: "conflict", row: { name: "Dan" } }]);
+  });
+
+  test("a table that both sides have joins a running link without doubling", async () => {
+    const { hub, branch, world, expectBoth } = await loadedBranch(sites, { hub: [TEAM] }, { ids: "mapped" });
+    for (const site of [hub, branch]) await site.exec(PAY, pay("Ann", "Bob"));
+    await branch.exec(pay("Own"));
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 0 });
+    await expectBoth(names(), rows("Ann", "Bob", "Own"));
+    expect(await world.verify()).toMatchObject({ equal: true });
+  });
+
+  test("adopted rows that only look alike both survive, and a person is told", async () => {
+    const table = "CREATE TABLE pay (id AUTO_KEY, name nvarchar(20) NOT NULL, amount int NULL, due int NULL)";
+    const add = (name) => `INSERT INTO pay (name, amount, due) VALUES ('${name}', 1, 1)`;
+    const schemas = { hub: [table, add("Ann"), add("Bob")], branch: [table, add("Ann"), add("Cat")] };
+    const { world, expectBoth } = await hubAndBranch(sites, schemas, { ids: "mapped" });
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 1 });
+    await expectBoth(names(), rows("Ann", "Bob", "Cat"));
+    expect(await world.history("pay")).toMatchObject([{ detail: expect.stringContaining("both were kept") }]);
+  });
+
+  test("a parent cannot leave while its children refer to it by mapped ids", async () => {
+    const { world, carry } = await withOwnIds(sites, { hub: [...SCHEMA.hub, SLIP] });
+    carry("team", "slip");
+    expect((await world.plan()).problems).toMatchObject([{ code: "ids-untranslatable" }]);
+    carry("team");
+    await (await world.setup()).sync();
+  });
+
+  test("a table that only the hub has renamed is refused, and either remedy carries on", async () => {
+    const { hub, branch, world, carry } = await withOwnIds(sites);
+    await hub.exec(renameTable(hub, "pay", "wage"));
+    await branch.exec(pay("Eve"));
+    const [{ remedy }] = (await world.plan()).problems;
+    carry("team", JSON.parse(/\{.*\}/.exec(remedy)[0]));
+    expect(await (await world.setup()).sync()).toMatchObject({ conflicts: 0 });
+    expect(await hub.rows(names("wage"))).toEqual(rows("Ann", "Bob", "Cat", "Dan", "Eve"));
+    expect(await branch.rows(names())).toEqual(rows("Ann", "Bob", "Cat", "Dan", "Eve"));
+  });
+
+  test("uninstalling a link leaves nothing of a table that had left it", async () => {
+    const { hub, branch, world, options } = await withOwnIds(sites);
+    await hub.exec("CREATE TABLE other (id int NOT NULL PRIMARY KEY)");
+    const stays = { ...options, tables: ["other"], ids: "keep" };
+    world.configure({ main: { ...options, tables: ["team"] }, stays });
+    await (await world.setup()).sync();
+    await world.uninstall("main");
+    for (const site of [hub, branch]) expect(await countNotes(site, ...ROW_NOTES)).toEqual({});
+    world.configure({ stays });
+    await world.sync();
+  });
+
+  test.each([[undefined], ["store IS NULL"]])(
+    "notes on rows that are long gone are pruned (where: %s)",
+    async (where) => {
+      const tables = [{ name: "pay", merge: { amount: "add" }, where }];
+      const schema = [PAY.replace("NULL)", "NULL, store int NULL)"), pay("Ann")];
+      const link = { ids: "mapped", tables };
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, { hub: schema }, link);
+      await branch.exec(insertEach("pay (name, amount)", 1, 20, (n) => `'n${n}', ${n}`));
+      await world.sync();
+      await hub.exec("DELETE FROM pay WHERE amount > 10");
+      await branch.exec("DELETE FROM pay WHERE amount <= 10 AND name <> 'Ann'");
+      await world.sync();
+      world.now += 100 * DAY;
+      await world.sync();
+      expect(await countNotes(branch, ...ROW_NOTES)).toEqual({ bases: 1, ids: 1, "source ids": 1 });
+      expect(await countNotes(hub, ...ROW_NOTES)).toEqual({});
+      await branch.exec("UPDATE pay SET amount = amount + 2");
+      await world.sync();
+      await expectBoth("SELECT name, amount FROM pay", [["Ann", 3]]);
+    },
+  );
+});
+
+describe.each(SITES)("hub on %s, branch on %s, by %s", (...sites) => {
+  test.each(["unsent", "in flight", "answered"])(
+    "a table renamed on both sides carries on, with work %s",
+    async (stage) => {
+      const { hub, branch, world, expectBoth } = await withOwnIds(sites, { hub: [...SCHEMA.hub, SLIP] });
+      await branch.exec(
+        pay("Eve"),
+        "INSERT INTO slip (pay, item) SELECT id, 'pen' FROM pay WHERE name = 'Eve'",
+        "UPDATE pay SET amount = 7 WHERE name = 'Dan'",
+        "DELETE FROM pay WHERE name = 'Ann'",
+      );
+      if (stage !== "unsent") await world.tick();
+      if (stage === "answered") await world.deliver(1);
+      await hub.exec(pay("Fay"), "DELETE FROM pay WHERE name = 'Bob'");
+      for (const site of [hub, branch]) await site.exec(renameTable(site, "pay", "wage"));
+      expect(await (await world.setup()).sync()).toMatchObject({ conflicts: 0 });
+      await expectBoth("SELECT name, amount, item FROM wage w LEFT JOIN slip s ON s.pay = w.id ORDER BY name", [
+        ["Cat", 1, null],
+        ["Dan", 7, null],
+        ["Eve", 1, "pen"],
+        ["Fay", 1, null],
+      ]);
+      expect(await world.verify()).toMatchObject({ equal: true });
+    },
+  );
+
+  test("a delete that is inferred from a row's absence leaves a copy at the hub", async (context) => {
+    const { branch, world, expectBoth } = await withOwnIds(sites);
+    await branch.exec("DELETE FROM pay WHERE name = 'Ann'", "UPDATE pay SET amount = 2");
+    await expireChanges(context, branch, branch.engine === "sqlite" ? "trigger" : sites[2]);
+    await world.sync();
+    await expectBoth(names(), rows("Bob", "Cat", "Dan"));
+    expect(await world.history("pay")).toMatchObject([{ kind: "removed", row: { name: "Ann" } }]);
+  });
+});
+
+describe.each(CAPTURES)("one-way on %s, by %s", (engine, capture) => {
+  test("a renamed table keeps its mapped ids, and loses what was deleted meanwhile", async () => {
+    const schemas = { link: { capture, ids: "mapped" }, target: [PAY, pay("Own")] };
+    const { source, target, world } = await oneLink([engine, engine], [PAY, pay("Ann", "Bob")], schemas);
+    await (await world.setup()).sync();
+    await source.exec("DELETE FROM pay WHERE name = 'Ann'", pay("Cat"));
+    for (const site of [source, target]) await site.exec(renameTable(site, "pay", "wage"));
+    expect((await world.plan()).problems).toMatchObject([{ code: "target-not-empty" }]);
+    await (await world.setup({ adopt: true })).sync();
+    expect(await target.rows(names("wage"))).toEqual(rows("Bob", "Cat", "Own"));
+  });
+
+  test("a table that returns before any capture is loaded, though another link kept tracking it", async () => {
+    const source = await createDatabase(engine, TEAM, PAY, pay("Ann"));
+    const [a, b] = [await createDatabase(engine), await createDatabase(engine)];
+    const links = (...tables) => ({
+      a: { from: "source", to: "a", capture, tables },
+      b: { from: "source", to: "b", capture, tables: ["pay"] },
+    });
+    const world = new World({ source, a, b }, links("*"));
+    await (await world.setup()).sync();
+    world.configure(links("team"));
+    await world.setup();
+    await a.exec("DROP TABLE pay");
+    world.configure(links("*"));
+    await (await world.setup()).sync();
+    expect(await a.rows(names())).toEqual(rows("Ann"));
+  });
+});
+
+describe.each(ENGINES)("one-way on %s", (engine) => {
+  test.each(["mapped", "keep"])("a renamed link keeps its parked rows, with ids: %s", async (ids) => {
+    const { source, target, world, options } = await oneLink([engine, engine], [PAY, pay("Ann")], {
+      link: { ids, apply: "append", onRefused: "park" },
+      target: [PAY.replace("amount int NULL", "amount int NULL UNIQUE")],
+    });
+    await (await world.setup()).sync();
+    await source.exec(pay("Bob"));
+    await world.sync();
+    await source.exec("DELETE FROM pay WHERE name = 'Bob'");
+    await world.sync();
+    world.configure({ renamed: options });
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ parked: 1 });
+    await target.exec("UPDATE pay SET amount = 2");
+    expect(await world.sync()).toMatchObject({ parked: 0 });
+    expect(await target.rows(names())).toEqual(rows("Ann", "Bob"));
+  });
+
+  test("an adopted table that joins a running link loses none of its own rows", async () => {
+    const { source, target, world } = await oneLink([engine, engine], [TEAM]);
+    await (await world.setup()).sync();
+    await source.exec(PAY, pay("Ann"));
+    await target.exec(PAY, pay("Ann", "Own"));
+    await (await world.setup({ adopt: true })).sync();
+    expect(await target.rows(names())).toEqual(rows("Ann", "Own"));
+  });
+
+  test("the id of a parent that has left `where` is not pruned while a child refers to it", async () => {
+    const tables = [{ name: "pay", where: "amount = 1" }, "slip"];
+    const schema = [PAY, SLIP, pay("Ann", "Bob"), "INSERT INTO slip (pay, item) VALUES (1, 'pen')"];
+    const { source, target, world } = await oneLink([engine, engine], schema, { link: { ids: "mapped", tables } });
+    await (await world.setup()).sync();
+    await source.exec("UPDATE pay SET amount = 2");
+    await world.sync();
+    world.now += 100 * DAY;
+    await world.sync();
+    expect(await countNotes(target, "ids")).toEqual({ ids: 2 });
+    await source.exec("UPDATE pay SET amount = 1");
+    await world.sync();
+    expect(await target.rows("SELECT name, item FROM slip s JOIN pay p ON p.id = s.pay")).toEqual([["Ann", "pen"]]);
+  });
+});
