@@ -74,7 +74,7 @@ export class ServerDatabase {
   /** Under a snapshot, the row that a transaction overwrites is the one that it read. The ledger depends on that. */
   begin = () => this.query("SET TRANSACTION ISOLATION LEVEL SNAPSHOT; BEGIN TRANSACTION");
   rollBack = () => this.query("IF @@TRANCOUNT > 0 ROLLBACK");
-  isRace = (error) => RACES.includes(error.number) || /could not serialize access/.test(error.message);
+  isRace = (error) => RACES.includes(error.number);
   renameColumn = (table, from, to) => this.query(`EXEC sp_rename '${table}.${from}', '${to}', 'COLUMN'`);
   close = () => this.#pool.close();
 }

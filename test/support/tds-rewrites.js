@@ -326,6 +326,11 @@ const withOwnLocks = (sql, database) =>
 const asNextValue = (cell) =>
   typeof cell === "string" ? cell.replace(/^nextval\('(.*)'\)$/, "(NEXT VALUE FOR $1)") : cell;
 
+/** Babelfish has no number for an update conflict under a snapshot. */
+function renumbered(error) {
+  throw /^could not serialize access/.test(error.message) ? Object.assign(error, { number: 3960 }) : error;
+}
+
 async function modelledBatch(sql) {
   const run = runner(this.parent);
   for (const [pattern, act] of STATEMENTS) {
@@ -338,7 +343,7 @@ async function modelledBatch(sql) {
     await run("SELECT set_config('babelfishpg_tsql.escape_hatch_rowversion', 'ignore', false)");
   if (/CHANGE_?TRACKING_|CHANGETABLE/.test(sql) && this.parent instanceof mssql.ConnectionPool) await run(STAMP);
 
-  const result = await batch.call(this, withOwnLocks(rewrite(sql), this.parent.config.database));
+  const result = await batch.call(this, withOwnLocks(rewrite(sql), this.parent.config.database)).catch(renumbered);
   // The catalog does not list the model's own objects.
   for (const rows of sql.includes("sys.") ? result.recordsets : []) {
     const shown = rows.filter((row) => !Object.values(row).some((cell) => /^tdsmodel_/.test(cell)));
@@ -354,7 +359,7 @@ export function installRewrites() {
     return (isModelled(this.parent) ? modelledBatch : batch).call(this, sql);
   };
   mssql.Request.prototype.query = function (sql) {
-    return query.call(this, isModelled(this.parent) ? rewrite(sql) : sql);
+    return isModelled(this.parent) ? query.call(this, rewrite(sql)).catch(renumbered) : query.call(this, sql);
   };
   mssql.Transaction.prototype.begin = async function (level) {
     // A connection that fails here fails again below, where the caller expects it.
