@@ -1,4 +1,5 @@
 /** Tables, columns and constraints, as any engine's catalog describes them. */
+import type { Derivation } from "./derivation.ts";
 import type { TableName } from "./names.ts";
 import type { Value } from "./values.ts";
 
@@ -104,6 +105,8 @@ export interface ApplicationTrigger {
   readonly writes: readonly { readonly table: TableName; readonly columns?: readonly string[] }[];
   /** It may write more than that: its text is hidden, or it runs SQL that it builds. */
   readonly opaque?: boolean;
+  /** The columns that it works out, rather than copies or sets to a constant. */
+  readonly derives?: readonly Derivation[];
 }
 
 export interface Table {

@@ -12,7 +12,7 @@ export interface Effects {
 }
 
 /** T-SQL needs no semicolons, so a statement ends where another begins. */
-const STARTS = new Set(
+export const STARTS = new Set(
   `; INSERT UPDATE DELETE MERGE SELECT SET DECLARE IF WHILE BEGIN EXEC EXECUTE RETURN PRINT RAISERROR THROW FETCH OPEN
   CLOSE DEALLOCATE COMMIT ROLLBACK SAVE TRUNCATE CREATE DROP ALTER GOTO`.split(/\s+/),
 );
@@ -57,7 +57,7 @@ function* restOf(tokens: readonly Token[], from: number): Iterable<number> {
   }
 }
 
-function behindAlias(tokens: readonly Token[], target: readonly string[], from: number): readonly string[] {
+export function behindAlias(tokens: readonly Token[], target: readonly string[], from: number): readonly string[] {
   let inFrom = false;
   for (const at of target.length === 1 ? restOf(tokens, from) : []) {
     const code = tokens[at]?.code ?? "";

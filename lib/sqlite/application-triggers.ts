@@ -1,9 +1,11 @@
 /** The application's own triggers: what they write, and how one transaction does without them. */
 
+import type { Derivation } from "../model/derivation.ts";
 import type { TableName } from "../model/names.ts";
 import { type ApplicationTrigger, findNamed, type Table } from "../model/schema.ts";
+import { derivationsOf } from "../sql/derivations.ts";
 import { effectsOf, resolveWrites } from "../sql/effects.ts";
-import { tokenize } from "../sql/tokens.ts";
+import { nameAt, type Token, tokenize } from "../sql/tokens.ts";
 import { discountAlterations } from "./alterations.ts";
 import { dialect, flatName, literal, quote } from "./dialect.ts";
 import type { SqliteSession } from "./session.ts";
@@ -17,7 +19,31 @@ export function readTrigger(name: string, sql: string, tables: readonly Table[])
     ({ name, columns }) => ({ table: findNamed(tables, name.at(-1) ?? "", (table) => flatName(table.name)), columns }),
   );
   const events = EVENTS.filter((event) => event.toUpperCase() === tokens[verb]?.code);
-  return { name, events, ...resolveWrites(writes, false) };
+  const derives = derivationsIn(sql, tokens, verb, events, tables);
+  return { name, events, ...resolveWrites(writes, false), ...(derives.length > 0 && { derives }) };
+}
+
+/** `verb` is the position of the trigger's event. */
+function derivationsIn(
+  sql: string,
+  tokens: readonly Token[],
+  verb: number,
+  events: ApplicationTrigger["events"],
+  tables: readonly Table[],
+): Derivation[] {
+  const after = (word: string): number => tokens.findIndex(({ code }, i) => i > verb && code === word);
+  const find = (name: readonly string[]): Table | undefined =>
+    findNamed(tables, name.at(-1) ?? "", (table) => flatName(table.name));
+  const [on, when, begin] = [after("ON"), after("WHEN"), after("BEGIN")];
+  const table = find(nameAt(tokens, on + 1).parts);
+  const listed = tokens.slice(verb + 2, on).filter(({ kind }) => kind !== "symbol");
+  const conditions = [
+    listed.map(({ text }) => `UPDATE(${quote(text)})`).join(" OR "),
+    when >= 0 && when < begin ? sql.slice(tokens[when]?.end, tokens[begin - 1]?.end) : "",
+  ];
+  const heading = conditions.flatMap((condition) => (condition ? `(${condition})` : [])).join(" AND ");
+  const module = { dialect, sql, tokens: tokens.slice(begin), find, when: heading };
+  return table ? derivationsOf(module, { table, events }) : [];
 }
 
 /**

@@ -2,8 +2,9 @@
 import { groupBy } from "../model/chunks.ts";
 import type { TableName } from "../model/names.ts";
 import type { ApplicationTrigger, Table } from "../model/schema.ts";
+import { derivationsOf } from "../sql/derivations.ts";
 import { type Effects, effectsOf, resolveWrites } from "../sql/effects.ts";
-import { tokenize } from "../sql/tokens.ts";
+import { type Token, tokenize } from "../sql/tokens.ts";
 import { dialect, literal, quote } from "./dialect.ts";
 import type { SqlServerSession } from "./session.ts";
 
@@ -36,11 +37,18 @@ function finder<T>(
   };
 }
 
-function bodyEffects(sql: string | null, isTrigger: boolean): Effects {
-  if (sql === null) return { writes: [], calls: [], dynamic: true };
+interface Body {
+  readonly sql: string;
+  readonly tokens: readonly Token[];
+  readonly effects: Effects;
+}
+
+function bodyOf(sql: string | null, isTrigger: boolean): Body {
+  if (sql === null) return { sql: "", tokens: [], effects: { writes: [], calls: [], dynamic: true } };
   const tokens = tokenize(sql, dialect);
   const events = tokens.findIndex(({ code }) => ["INSERT", "UPDATE", "DELETE"].includes(code));
-  return effectsOf(tokens.slice(isTrigger ? tokens.findIndex(({ code }, i) => i > events && code === "AS") : 0));
+  const body = tokens.slice(isTrigger ? tokens.findIndex(({ code }, i) => i > events && code === "AS") : 0);
+  return { sql, tokens: body, effects: effectsOf(body) };
 }
 
 /** The triggers by table, and the names in lower case of the procedures that they reach, as far as those are given. */
@@ -51,14 +59,14 @@ export function readTriggers(
 ): { triggers: Map<number, ApplicationTrigger[]>; called: Set<string> } {
   const findTable = finder([...tables.values()], ({ name }) => name);
   const findProcedure = finder(
-    procedures.map(([schema, name, sql]) => ({ schema, name, effects: bodyEffects(sql, false) })),
+    procedures.map(([schema, name, sql]) => ({ schema, name, ...bodyOf(sql, false) })),
     (procedure) => procedure,
   );
   const triggers = new Map<number, ApplicationTrigger[]>();
   const called = new Set<string>();
   for (const events of groupBy(rows, ([table, name]) => `${table} ${name}`).values()) {
     const [id, name, insteadOf, , sql] = events[0] as TriggerRow;
-    const modules = new Set([{ schema: tables.get(id)?.name.schema ?? "", effects: bodyEffects(sql, true) }]);
+    const modules = new Set([{ schema: tables.get(id)?.name.schema ?? "", ...bodyOf(sql, true) }]);
     let hidden = false;
     for (const { schema, effects } of modules) {
       hidden ||= effects.dynamic;
@@ -74,9 +82,16 @@ export function readTriggers(
     const writes = [...modules].flatMap(({ schema, effects }) =>
       effects.writes.map(({ name, columns }) => ({ table: findTable(name, schema), columns })),
     );
+    const [table, fired] = [tables.get(id), events.flatMap(([, , , event]) => EVENTS[event - 1] ?? [])];
+    const derives = [...modules].flatMap((module, depth) => {
+      const find = (parts: readonly string[]): Table | undefined => findTable(parts, module.schema);
+      const isIndirect = depth > 0 || insteadOf;
+      return table ? derivationsOf({ ...module, dialect, find, isIndirect }, { table, events: fired }) : [];
+    });
     const trigger = {
       name,
-      events: events.flatMap(([, , , event]) => EVENTS[event - 1] ?? []),
+      events: fired,
+      ...(derives.length > 0 && { derives }),
       ...(insteadOf && { insteadOf }),
       ...resolveWrites(writes, hidden),
     };

@@ -1,0 +1,33 @@
+/** How an application's trigger works out a column, and what running that again takes. */
+import type { TableName } from "./names.ts";
+
+/**
+ * - `time`: the present time.
+ * - `revision`: one more than before, at each update of the trigger's own table.
+ * - `increment`: an amount more or less than before.
+ * - `sum`: a SUM or COUNT of other rows, or a formula over one.
+ * - `aggregate`: any other aggregate, which may stay the same while its rows change.
+ * - `unknown`: it depends on other rows in a way that the text does not tell.
+ */
+export type DerivationKind = "time" | "revision" | "increment" | "sum" | "aggregate" | "unknown";
+
+/** One of a trigger's assignments. */
+export interface Derivation {
+  readonly table: TableName;
+  readonly column: string;
+  readonly kind: DerivationKind;
+  /** The tables that its statement names. */
+  readonly sources?: readonly TableName[];
+  readonly replay?: Replay;
+}
+
+/** An UPDATE that makes only this assignment, in the trigger's own words. */
+export interface Replay {
+  readonly sql: string;
+  /** Takes back what an increment has added. */
+  readonly undo?: string;
+  /** When it runs. On either engine, it may ask `UPDATE(column)`. */
+  readonly condition?: string;
+  /** Those of the trigger's table that it may read. */
+  readonly columns: readonly string[];
+}

@@ -1,0 +1,192 @@
+/** Reads from a trigger's text which columns it works out, and how to do that again for other rows. */
+import type { Derivation } from "../model/derivation.ts";
+import { sameName } from "../model/names.ts";
+import { type ApplicationTrigger, findColumn, mentions, type Table } from "../model/schema.ts";
+import { type Assignment, addendOf, assignmentsOf, isTime, readingsOf, type Span } from "./assignments.ts";
+import { guardsOf } from "./control-flow.ts";
+import type { Dialect } from "./dialect.ts";
+import { sourcesOf } from "./effects.ts";
+import { nameAt, type Token } from "./tokens.ts";
+
+/** The text of a trigger, or of a procedure that it calls. */
+export interface Module {
+  readonly dialect: Dialect;
+  readonly sql: string;
+  readonly tokens: readonly Token[];
+  find(name: readonly string[]): Table | undefined;
+  /** Its statements run only for a caller, or in place of the write, so none can be run alone. */
+  readonly isIndirect?: boolean;
+  /** The condition in a SQLite trigger's heading. */
+  readonly when?: string;
+}
+
+interface Owner extends Pick<ApplicationTrigger, "events"> {
+  readonly table: Table;
+}
+
+const TOTALS = new Set(["SUM", "TOTAL", "COUNT", "COUNT_BIG"]);
+const AGGREGATES = new Set([...TOTALS, "MIN", "MAX", "AVG", "DISTINCT", "GROUP_CONCAT", "STRING_AGG"]);
+
+/** Assignments of a constant or of a copied value are left out: they are edits like any other. */
+export function derivationsOf(module: Module, owner: Owner): Derivation[] {
+  const found: [Assignment, Derivation][] = [];
+  const all = assignmentsOf(module.tokens);
+  for (const assignment of all) {
+    const table = module.find(assignment.name);
+    const column = table && findColumn(table, assignment.column)?.name;
+    if (!table || !column) continue;
+    const inputs = found.filter(
+      ([, other]) =>
+        sameName(other.table, table.name) && readingsOf(module.tokens, assignment, other.column).length > 0,
+    );
+    const kind = kindOf(module, owner, assignment, table, inputs.length > 0);
+    if (!kind) continue;
+    const derivation = { table: table.name, column, kind };
+    if (kind === "time" || kind === "revision") found.push([assignment, derivation]);
+    else {
+      // Run alone, it would see a value that its own statement had not yet set.
+      const isTangled = all.some(
+        (other) =>
+          other !== assignment &&
+          other.statement === assignment.statement &&
+          readingsOf(module.tokens, assignment, other.column).length > 0,
+      );
+      const replay = kind === "unknown" || isTangled ? undefined : replayOf(module, owner.table, assignment);
+      found.push([assignment, replay ? { ...derivation, ...replay } : { ...derivation, kind: "unknown" }]);
+    }
+  }
+  return found.map(([, derivation]) => derivation);
+}
+
+function kindOf(
+  { tokens }: Module,
+  owner: Owner,
+  assignment: Assignment,
+  table: Table,
+  readsDerived: boolean,
+): Derivation["kind"] | undefined {
+  const { operator, value, statement, column } = assignment;
+  const codes = (span: Span): string[] => tokens.slice(...span).map(({ code }) => code);
+  const isOwnTable = sameName(table.name, owner.table.name);
+  if (!operator && isTime(tokens, value, table)) return "time";
+
+  const addend = operator ? undefined : addendOf(tokens, assignment);
+  if (addend || operator === "+" || operator === "-") {
+    const amount = addend ? [...codes([value[0], addend[0]]), ...codes([addend[1], value[1]])] : codes(value);
+    return isOwnTable && owner.events.includes("update") && /^\+?1\+?$/.test(amount.join(""))
+      ? "revision"
+      : "increment";
+  }
+  if (operator || readingsOf(tokens, assignment, column).length > 0) return isOwnTable ? undefined : "unknown";
+
+  // An aggregate may stand in the value, or in a derived table that the value names a column of.
+  const isJoined =
+    statement &&
+    !codes(value).includes("SELECT") &&
+    tokens
+      .slice(...value)
+      .some(
+        ({ kind, code, text }, i, all) =>
+          code === "." ||
+          (kind !== "symbol" &&
+            kind !== "string" &&
+            !/^(\d|NULL$)/.test(code) &&
+            all[i + 1]?.code !== "(" &&
+            !findColumn(table, text)),
+      );
+  const isCopy = codes(value).some((code) => /^(NEW|OLD|INSERTED|DELETED)$/.test(code));
+  const scope: Span[] = isJoined && !isCopy ? [statement.head, statement.tail] : [value];
+  const used = scope
+    .flatMap((span) => (codes(span).includes("SELECT") ? codes(span) : []))
+    .filter((code) => AGGREGATES.has(code));
+  if (used.length > 0) {
+    // A row that numbers itself from its siblings is no total.
+    if (isOwnTable && !used.some((code) => TOTALS.has(code))) return undefined;
+    if (isOwnTable && owner.table.foreignKeys.length === 0 && !owner.events.includes("update")) return undefined;
+    return used.every((code) => TOTALS.has(code)) ? "sum" : "aggregate";
+  }
+  if (readsDerived) return "sum";
+  const isHidden =
+    codes(value).some((code) => code.startsWith("@") || code === "SELECT") || callsFunction(tokens.slice(...value));
+  return isHidden && !isOwnTable ? "unknown" : undefined;
+}
+
+/** Only a function of the user's has a schema. */
+const callsFunction = (tokens: readonly Token[]): boolean =>
+  tokens.some(({ code }, at) => code === "." && tokens[at + 2]?.code === "(");
+
+function replayOf(
+  module: Module,
+  table: Table,
+  assignment: Assignment,
+): Pick<Derivation, "replay" | "sources"> | undefined {
+  const { tokens } = module;
+  const { statement, left, operator, value } = assignment;
+  const guards =
+    statement &&
+    guardsOf(tokens, statement.head[0])?.filter((guard) => !isBookkeeping(tokens.slice(guard.from, guard.to)));
+  if (!statement || !guards) return undefined;
+  const text = (span: Span): string => qualified(module, span);
+  const run = [statement.head, [left[0], value[1]] as const, statement.tail].flatMap((span) => tokens.slice(...span));
+  const used = [...run, ...guards.flatMap(({ from, to }) => tokens.slice(from, to))];
+  const isLocal = ({ code }: Token): boolean => /^[@#]|^(OUTPUT|COLUMNS_UPDATED|RAISE)$/.test(code);
+  const asksUpdate = run.some(({ code }, at) => code === "UPDATE" && run[at + 1]?.code === "(");
+  const names = [assignment.name, ...sourcesOf(used)].filter((name) => !isDefinedIn(used, name));
+  const sources = names.flatMap((name) => module.find(name)?.name ?? []);
+  if (used.some(isLocal) || asksUpdate || callsFunction(used) || sources.length < names.length || module.isIndirect)
+    return undefined;
+
+  const addend = addendOf(tokens, assignment);
+  const own = operator ? ownReading(module, assignment) : addend && text(addend);
+  const next = operator ? `${own} ${operator} (${text(value)})` : text(value);
+  const setting = (to: string): string => `${text(statement.head)} ${text(left)} = ${to} ${text(statement.tail)}`;
+  const conditions = guards.map(({ from, to, holds }) => `${holds ? "" : "NOT "}(${text([from, to])})`);
+  const condition = [...conditions, ...(module.when ? [module.when] : [])].join(" AND ") || undefined;
+  const read = new Set(table.columns.filter(({ name }) => mentions(`${setting(next)} ${condition}`, name)));
+  for (const { expression = "" } of read)
+    for (const column of table.columns) if (mentions(expression, column.name)) read.add(column);
+  return {
+    replay: {
+      sql: setting(next),
+      undo: own && setting(`${own} - ((${next}) - ${own})`),
+      condition,
+      columns: [...read].map(({ name }) => name),
+    },
+    sources,
+  };
+}
+
+/** The text with a schema before each table's bare name, which a trigger looks for in its own schema first. */
+function qualified({ dialect, sql, tokens, find }: Module, [from, to]: Span): string {
+  const pieces = tokens.slice(from, to).map(({ text, end }, i) => {
+    const [before, piece] = [tokens[from + i - 1], sql.slice(tokens[from + i - 1]?.end, end)];
+    const isBare = ["UPDATE", "FROM", "JOIN"].includes(before?.code ?? "") && tokens[from + i + 1]?.code !== ".";
+    const table = isBare && !isDefinedIn(tokens, [text]) ? find([text]) : undefined;
+    return table?.name.schema ? ` ${dialect.table(table.name)}` : piece;
+  });
+  return pieces.join("");
+}
+
+/** The column of `column += x`, named so that no table beside it could be meant. */
+function ownReading({ dialect }: Module, { alias, column }: Assignment): string {
+  return `${dialect.quote(alias)}.${dialect.quote(column)}`;
+}
+
+/** A test that only keeps a trigger from running for no rows, or from setting itself off. */
+function isBookkeeping(condition: readonly Token[]): boolean {
+  const text = condition.map(({ code }) => code).join("");
+  return /^\(*(@\w+=0|(@@ROWCOUNT|ROWCOUNT_BIG\(\))[=<>!]+[01]|\(?(SELECT)?TRIGGER_NESTLEVEL\([^)]*\)+[=<>]+\d)\)*$/.test(
+    text,
+  );
+}
+
+/** The changed rows, or a common table expression. */
+function isDefinedIn(tokens: readonly Token[], name: readonly string[]): boolean {
+  const word = name.join(".").toLowerCase();
+  const defines = ({ code }: Token, at: number): boolean => {
+    const { parts, next } = nameAt(tokens, at + 1);
+    const isQuery = tokens[next]?.code === "AS" && tokens[next + 1]?.code === "(";
+    return (code === "WITH" || code === ",") && isQuery && parts.join(".").toLowerCase() === word;
+  };
+  return word === "inserted" || word === "deleted" || tokens.some(defines);
+}
