@@ -61,6 +61,20 @@ describe.each(ENGINES)("on %s", (engine) => {
   ];
   const link = { tables: [{ name: "stock", key: ["bin", "item"] }] };
 
+  test("triggers follow the rows of a key that is partly NULL, and refuse two that share it", async () => {
+    const { source, world, expectSame } = await oneLink(engines, STOCK, { link });
+    await (await world.setup()).sync();
+    await source.exec(
+      "UPDATE stock SET n = 9 WHERE bin IS NULL AND item = 1",
+      "UPDATE stock SET bin = 'b' WHERE item = 2",
+      "UPDATE stock SET bin = NULL, item = 3 WHERE bin = 'a'",
+    );
+    await world.sync();
+    await expectSame("SELECT * FROM stock ORDER BY item");
+    await source.exec("INSERT INTO stock VALUES (NULL, 1, 7)");
+    expect(await world.settle()).toMatchObject([{ state: "blocked", code: "key-ambiguous" }]);
+  });
+
   test("a target that forbids NULL in the key is refused until it is made anew", async () => {
     const { target, world, expectSame } = await oneLink(engines, STOCK, {
       link,

@@ -5,7 +5,7 @@ import { type Key, keyText, pick, type Row } from "../../model/values.ts";
 import { identifier, keyPositions, namesOf } from "../schema/linked-table.ts";
 import type { SourceTable } from "../schema/source-table.ts";
 
-export function badKey(table: SourceTable, key: Key): Refused {
+function badKey(table: SourceTable, key: Key): Refused {
   const what = key.includes(null) && !table.nullableKey ? "A row has NULL in the" : "Two rows have the same";
   return new Refused({
     code: "key-ambiguous",

@@ -10,6 +10,7 @@ import { readDifferences } from "../store/differences.ts";
 import type { BatchPlanner } from "./planner.ts";
 import type { Reading } from "./reading.ts";
 import { sendKeys } from "./reading.ts";
+import { oldSpellings } from "./spellings.ts";
 
 /** What the last verification found, if a repair of that is owed. */
 export async function owedRepair(
@@ -54,12 +55,17 @@ export async function sendRepairs(
   const byTable = groupBy(findings, ({ table }) => table);
   for (const table of tables) {
     const section = reading.writer.section(table);
+    const found = byTable.get(table.id) ?? [];
     await sendKeys(
       reading,
       table,
       section,
-      (byTable.get(table.id) ?? []).map(({ key }) => key),
+      found.map(({ key }) => key),
     );
+    // The source may find an extra row's key under another spelling, and then sends no delete for it.
+    const extra = found.flatMap(({ key, kind }) => (kind === "extra" ? [key] : []));
+    if (table.takesDeletes && !table.keyless && !reading.context.link.twoWay)
+      await section.add("respelled", await oldSpellings(reading.snapshot, table, extra));
     await section.close({ reason: "repair" });
   }
 }

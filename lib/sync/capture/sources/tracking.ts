@@ -11,8 +11,9 @@ import type { TrackingPosition } from "../../protocol/position.ts";
 import { hasGrants } from "../../schema/granted.ts";
 import type { LinkedTable } from "../../schema/linked-table.ts";
 import { type SourceTable, trackedOf } from "../../schema/source-table.ts";
-import { badKey, keyChecker } from "../keys.ts";
+import { keyChecker } from "../keys.ts";
 import type { Reading } from "../reading.ts";
+import { oldSpellings } from "../spellings.ts";
 import type { ChangeSource } from "./change-source.ts";
 import { historyLost } from "./change-source.ts";
 import { checkOmitted, refillOf } from "./refilled.ts";
@@ -172,15 +173,25 @@ async function readChanges(
     if (isListed) unchecked.push(gone);
     else if (mirrored) await sendDeletes(gone);
   }
+  // No join finds a row by a key that has NULL, so those keys are looked up.
+  const unjoined = await collect(snapshot.lookup(table.projection, nullKeys));
+  const rows = unjoined.map(([, row]) => row);
+  check(rows);
+  await section.add("upserts", rows);
+  const present = new Set(unjoined.map(([position]) => position));
+  if (mirrored && table.nullableKey) unchecked.push(nullKeys.filter((_, position) => !present.has(position)));
   for (const keys of unchecked) await sendDeletes(await given.among(snapshot, table, keys));
-  // No join finds a row by a NULL key, so such a row would be passed over in silence.
-  const [[, nameless] = []] = await collect(
-    snapshot.lookup({ ...table.projection, columns: table.projection.key }, nullKeys),
-  );
-  if (nameless) throw badKey(table, nameless);
 
-  if (mirrored)
-    await section.add("respelled", await given.among(snapshot, table, await collect(snapshot.respelled(tracked))));
+  if (mirrored) {
+    const logged = await collect(snapshot.respelled(tracked));
+    const partial = await oldSpellings(
+      snapshot,
+      table,
+      logged.filter((key) => key.includes(null)),
+    );
+    const respelled = [...logged.filter((key) => !key.includes(null)), ...partial];
+    await section.add("respelled", await given.among(snapshot, table, respelled));
+  }
   if (deletes) {
     const all = await snapshot.rekeyed(tracked);
     const known = new Set(
