@@ -68,10 +68,10 @@ async function settle(world) {
   return { rows, unsettled: unchanged < 2 ? "Rows go on changing, though no application writes." : undefined };
 }
 
-/** What each site itself lists. Its reports of other sites' rows may be old, or cut short. */
+/** What each site lists of its own database. Its reports of another's may be old, cut short, or without values. */
 async function listedAt(site, installation) {
   const { conflicts } = await installation.command(["conflicts", "--limit", "1000000"]);
-  return conflicts.filter(({ kind }) => site !== HUB || kind === "conflict");
+  return conflicts.filter(({ kind }) => (kind === "conflict") === (site === HUB));
 }
 
 /** All that the oracle judges by. */
@@ -88,7 +88,7 @@ export async function readEnding(world) {
     mapped: plan.ids === "mapped",
     rows,
     unsettled,
-    listed: [...new Map(listed.map((item) => [item.id, item])).values()],
+    listed,
     events: SITES.flatMap((site) => installations[site].events.map((event) => ({ site, ...event }))),
     journals: await bySite((site) => journalOf(blobs[site]), BRANCHES),
     blobs,

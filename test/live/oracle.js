@@ -63,9 +63,11 @@ const CHECKS = {
   },
 
   /** A row is where its last move put it. Of moves that did not see each other, any may stand. */
-  *moved({ ending, stories, seen, writes }) {
+  *moved({ ending, stories, writes }) {
     for (const { tag, place, values } of ending.rows[HUB]) {
-      const rivals = stories.get(tag).filter(({ wrote }) => wrote.moved && !seen.has(wrote.moved));
+      const all = stories.get(tag).filter(({ wrote }) => wrote.moved);
+      const seen = new Set(all.map(({ saw }) => saw.moved));
+      const rivals = all.filter(({ wrote }) => !seen.has(wrote.moved));
       const moves = [writes.get(values.moved)?.entry, ...(rivals.length > 1 || seen.has(values.moved) ? rivals : [])];
       if (!moves.some((move) => move?.place === place)) yield [tag, `it is in ${place}, where no last move put it`];
     }
@@ -115,10 +117,13 @@ const CHECKS = {
     }
   },
 
-  /** A row is held only if it, or an ancestor, has a refused note, or left the slice before the hub had it. */
+  /** A row is held only if it, or an ancestor, has a refused note, or is outside the slice and new to the hub. */
   *held(evidence) {
     for (const { tag, site, table, key, cause } of evidence.held) {
-      const isNew = (tag) => !evidence.isAtHub(tag) && !evidence.ending.journals[site].tags.has(tag);
+      const wasDeleted = (tag) =>
+        evidence.stories.get(tag).some((entry) => entry.op === "delete" && entry.site !== site);
+      const isNew = (tag) =>
+        !evidence.isAtHub(tag) && (wasDeleted(tag) || !evidence.ending.journals[site].tags.has(tag));
       const isOutside = ({ place }) => /^\d$/.test(place) && place !== storeOf(site);
       const isRefused = (row) => row.values.note?.startsWith(REFUSED) || (isOutside(row) && isNew(row.tag));
       const family = evidence.rowsAt(site, tag).flatMap((row) => [tag, ...evidence.placesAt(site, row)]);

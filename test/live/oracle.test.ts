@@ -227,13 +227,15 @@ describe("a branch", () => {
     expect(ending.faults).toEqual(["slice sale-1"]);
   });
 
-  test("may hold a row outside its slice only if the hub never had it", () => {
+  test("may hold a row outside its slice only if the hub never had it, or has deleted it", () => {
     const ending = new Ending();
     ending.insert("member-1", "2", {}, ["north"]);
     ending.hold("member-1");
     expect(ending.faults).toEqual([]);
     ending.journals.north.tags.add("member-1");
     expect(ending.faults).toEqual(["held member-1"]);
+    ending.delete("hub", "member-1");
+    expect(ending.faults).toEqual([]);
   });
 
   test("learns nothing of a row that was never its own", () => {

@@ -78,7 +78,7 @@ export class Transaction {
     const values = {
       ...Object.fromEntries(fields.map((field) => [columns[field], wrote[field]])),
       ...others,
-      changed: this.ledger.nextNumber(),
+      ...(this.plan.policy === "newest" && { changed: this.ledger.nextNumber() }),
     };
     await this.database.query(`UPDATE ${table} SET ${equalities(values)} WHERE ${matching(keyOf(table, row))}`);
     const saw = Object.fromEntries(fields.map((field) => [field, row[columns[field]]]));

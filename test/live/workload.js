@@ -38,13 +38,19 @@ function edit(work, row, table) {
   return work.update(table, row, Object.fromEntries(chosen.map((field) => [field, work.newValue()])));
 }
 
+/** After a conflict, a report may be in two stores. */
+async function moveTo(work, row, table, store) {
+  const there = await work.database.query(`SELECT tag FROM ${table} WHERE tag = '${row.tag}' AND store = ${store}`);
+  if (there.length === 0) await work.move(table, row, store);
+}
+
 /** Store 0 is the hub's own, and in no branch's slice. */
 async function move(work, row, table) {
   if (table === "sale") {
     const customer = await work.pick("customer");
     if (customer && customer.id !== row.customer_id) await work.move(table, row, customer);
   } else {
-    await work.move(table, row, work.random.pick([...SITES.keys()].filter((store) => store !== row.store)));
+    await moveTo(work, row, table, work.random.pick([...SITES.keys()]));
   }
 }
 
@@ -62,7 +68,7 @@ async function enterRefused(work) {
 async function takeBack(work) {
   const table = work.random.pick(["customer", "member", "report"]);
   const away = await work.database.query(`SELECT * FROM ${table} WHERE store <> ${work.store} ORDER BY changed`);
-  if (away.length > 1) await work.move(table, away[0], work.store);
+  if (away.length > 1) await moveTo(work, away[0], table, work.store);
 }
 
 const changeAmount = (work, line) =>
