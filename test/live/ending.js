@@ -44,6 +44,7 @@ async function readRows(database, { ledger, plan }) {
         tag: row.tag,
         key: plan.ids === "mapped" && key[0] === "id" ? undefined : valuesOf(key),
         place: parent ? (tags.get(`${parent.table} ${valuesOf(parent.columns)}`) ?? "nowhere") : row.store?.toString(),
+        store: row.store?.toString(),
         values: Object.fromEntries(columns.map(([field, column]) => [field, row[column]])),
         count: row[counter],
         amount: row.amount,

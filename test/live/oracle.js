@@ -50,8 +50,12 @@ const CHECKS = {
     for (const [tag, story] of evidence.stories) {
       const parents = story.filter(({ op }) => op === "delete").map(({ ancestors }) => ancestors.at(-1));
       if (parents.length === 0 || evidence.isAtHub(tag) || !parents.every((tag) => evidence.isAtHub(tag))) continue;
-      // A row that its author deleted before it was sent has been nowhere else.
-      if (!BRANCHES.some((site) => evidence.ending.journals[site].words.has(tag))) continue;
+      // The application itself deleted the only copy, unless the row had travelled on the link where the delete lost.
+      const links = parents
+        .flatMap((parent) => evidence.lostDeletesOf(parent))
+        .map(({ link }) => link.split(".").at(-1));
+      if (!(links.length > 0 ? links : BRANCHES).some((site) => evidence.ending.journals[site].words.has(tag)))
+        continue;
       if (evidence.conflictsOf(tag).some(({ loser }) => loser) || mayBeDoubled(evidence, tag)) continue;
       yield [tag, `it was deleted only with ${parents[0]}, which stayed, and it is gone with no copy`];
     }
@@ -100,7 +104,7 @@ const CHECKS = {
     const textOf = (rows) => rows.map((row) => JSON.stringify(row)).sort();
     for (const site of BRANCHES) {
       const isHeld = (tag) => evidence.holdersOf(tag).includes(site);
-      const isInSlice = (row) => [storeOf(site), undefined].includes(evidence.placesAt(HUB, row).at(-1));
+      const isInSlice = (row) => [storeOf(site), undefined].includes(row.store ?? evidence.placesAt(HUB, row).at(-1));
       const isAstray = (tag) =>
         isHeld(tag) && evidence.rowsAt(site, tag)[0]?.place !== evidence.rowsAt(HUB, tag)[0]?.place;
       for (const tag of evidence.stories.keys()) {

@@ -56,7 +56,7 @@ class Ending {
 
   conflict(tag, loser, details = {}) {
     const versions = { base: { tag }, winner: { tag }, loser: loser && { tag, ...loser } };
-    this.listed.push({ kind: "conflict", site: "north", at: LATER, ...versions, ...details });
+    this.listed.push({ kind: "conflict", link: "shops.hub.north", site: "north", at: LATER, ...versions, ...details });
   }
 
   hold(tag) {
@@ -148,7 +148,7 @@ describe("a deleted row", () => {
     expect(ending.faults).toEqual(["returned report-1"]);
   });
 
-  test("stays with a parent whose delete lost, unless it was never sent", () => {
+  test("stays with a parent whose delete lost, unless it had never travelled on that link", () => {
     const ending = new Ending();
     for (const line of ["line-1", "line-2"]) ending.delete("north", line, ["sale-1"]);
     ending.delete("north", "sale-1");
@@ -156,6 +156,7 @@ describe("a deleted row", () => {
     expect(ending.faults).toEqual([]);
     ending.set("line-1", null);
     ending.set("sale-1", { total: 25 });
+    ending.journals.south.words.add("line-1");
     expect(ending.faults).toEqual([]);
     ending.journals.north.words.add("line-1");
     expect(ending.faults).toEqual(["family line-1"]);
