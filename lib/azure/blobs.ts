@@ -18,6 +18,9 @@ const TRANSFER_MS = 10 * 60_000;
 const CHUNK_BYTES = 256 * 1024;
 
 /** One direction of a link's container: gzipped text under the prefix `main/` or `up/`. */
+/** Names are read from what agents write. One with `..` would become the address of another link's blob. */
+const PLAIN_NAME = /^[\w-]+(\/[\w-]+)*$/;
+
 export class AzureBlobs implements Blobs {
   readonly #account: Account;
   readonly #container: ContainerClient;
@@ -41,7 +44,7 @@ export class AzureBlobs implements Blobs {
       } catch (error) {
         if (codeOf(error) !== "BlobAlreadyExists" && statusOf(error) !== 412) throw error;
         // When the answer to a write is lost, the SDK's retry finds the name taken by that very write.
-        const taken = await unlessMissing(this.#container.getBlobClient(this.#prefix + name).getProperties(deadline()));
+        const taken = await unlessMissing(this.#container.getBlobClient(this.#path(name)).getProperties(deadline()));
         return taken?.metadata?.writer === writer;
       }
     });
@@ -53,7 +56,7 @@ export class AzureBlobs implements Blobs {
 
   read(name: string): Promise<string | undefined> {
     return this.#guarded(async () => {
-      const blob = this.#container.getBlobClient(this.#prefix + name);
+      const blob = this.#container.getBlobClient(this.#path(name));
       const response = await unlessMissing(blob.download(0, undefined, deadline(TRANSFER_MS)));
       const body = response?.readableStreamBody;
       if (!body) return undefined;
@@ -76,14 +79,15 @@ export class AzureBlobs implements Blobs {
       const page = await this.#guarded(() => unlessMissing(listing.byPage({ continuationToken }).next()));
       if (!page || page.done) return;
       for (const { name, properties } of page.value.segment.blobItems) {
-        yield { name: name.slice(this.#prefix.length), writtenAt: properties.lastModified.getTime() };
+        if (PLAIN_NAME.test(name))
+          yield { name: name.slice(this.#prefix.length), writtenAt: properties.lastModified.getTime() };
       }
       continuationToken = page.value.continuationToken;
     } while (continuationToken);
   }
 
   async remove(name: string): Promise<void> {
-    await this.#guarded(() => unlessMissing(this.#container.deleteBlob(this.#prefix + name, deadline())));
+    await this.#guarded(() => unlessMissing(this.#container.deleteBlob(this.#path(name), deadline())));
   }
 
   async #upload(name: string, text: string, options: BlockBlobUploadOptions): Promise<void> {
@@ -96,11 +100,20 @@ export class AzureBlobs implements Blobs {
       });
     }
     const body = await compress(bytes, { level: constants.Z_BEST_SPEED, chunkSize: CHUNK_BYTES });
-    const blob = this.#container.getBlockBlobClient(this.#prefix + name);
+    const blob = this.#container.getBlockBlobClient(this.#path(name));
     await creatingOnDemand(
       () => blob.upload(body, body.length, { ...options, ...deadline(TRANSFER_MS) }),
       () => this.#container.createIfNotExists(deadline()),
     );
+  }
+
+  #path(name: string): string {
+    if (PLAIN_NAME.test(name)) return this.#prefix + name;
+    throw new Refused({
+      code: "blob-damaged",
+      cause: `The link's state names a blob that is not in ${this.#container.containerName}.`,
+      remedy: "Run `rowferry resync` on the link.",
+    });
   }
 
   #unreadable(name: string): Refused {

@@ -122,7 +122,7 @@ describe.each(ENGINES.map((engine) => [engine, engine, "trigger"]))("%s", (...si
   test("a row that has left the link's where is not changed", async () => {
     const tables = ["team", { name: "person", where: "team = 1" }];
     const { hub, branch, world } = await loadedBranch(sites, { hub: STAFF }, { tables });
-    await hub.exec("UPDATE person SET team = 2");
+    await hub.exec("UPDATE person SET team = 2, phone = 'hub'");
     await branch.exec("UPDATE person SET phone = 'branch' WHERE id = 1", "DELETE FROM person WHERE id = 2");
     await world.sync();
     const conflicts = await open(world.link());
@@ -130,8 +130,8 @@ describe.each(ENGINES.map((engine) => [engine, engine, "trigger"]))("%s", (...si
     for (const { id } of conflicts)
       expect((await refusal(world.link().resolve([id], "restore"))).cause).toContain("outside the link's `where`");
     expect(await hub.rows("SELECT team, phone FROM person ORDER BY id")).toEqual([
-      [2, "100"],
-      [2, "200"],
+      [2, "hub"],
+      [2, "hub"],
     ]);
   });
 
@@ -296,7 +296,7 @@ test("a database that another process serves is listed and resolved through stor
         await (to ? agent : cloud).handle(message, () => false);
     }
   };
-  await hub.exec("UPDATE person SET phone = 'hub' WHERE id = 1", "UPDATE person SET team = 2 WHERE id = 2");
+  await hub.exec("UPDATE person SET phone = 'hub'", "UPDATE person SET team = 2 WHERE id = 2");
   await branch.exec(
     "UPDATE person SET phone = 'branch'",
     "INSERT INTO person (id, team, badge) VALUES (3, 2, 'secret')",

@@ -159,7 +159,7 @@ export const GUARDS = [
   guard(
     "a branch may still write the rows that it was given",
     "slices, policy=hubWins",
-    replace("unsent work after a move", "false"),
+    replace("unsent work after a move", "table.where"),
   ),
   guard("rows stay granted until the branch has seen them leave", "slices, policy=hubWins", drop("unseen departures")),
   guard(

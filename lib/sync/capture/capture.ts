@@ -24,19 +24,13 @@ export interface Captured {
   readonly notes?: readonly string[];
 }
 
-/** What a two-way link adds to a capture at its hub. */
-export interface CaptureHooks {
-  readonly acknowledge?: Acknowledge;
-  readonly beforePublish?: undefined;
-}
-
 const AGAIN: Captured = { more: true };
 
 /** Reads all of a link's tables in one snapshot and publishes what has changed as the next batch. */
 export async function capture(
   context: Context,
   state: State,
-  { acknowledge = async () => undefined }: CaptureHooks = {},
+  acknowledge: Acknowledge = async () => undefined,
 ): Promise<Captured> {
   const resolved = await resolveSource(context, state);
   if (!state.settled && (await catchUp(context, state, state.head?.number ?? 0))) return AGAIN;

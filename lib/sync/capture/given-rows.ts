@@ -27,6 +27,7 @@ export class GivenRows {
   readonly #context: Context;
   readonly #given: Noted[] = [];
   readonly #departed: Noted[] = [];
+  readonly #reloaded = new Map<string, Noted[]>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -41,7 +42,7 @@ export class GivenRows {
   /** Is shown every row that the batch carries. */
   note(table: LinkedTable, stream: Stream, rows: readonly Row[]): void {
     if (!hasGrants(this.#context.link, table)) return;
-    if (stream === "deletes") this.#add(this.#departed, table, rows);
+    if (stream === "deletes" || stream === "respelled") this.#add(this.#departed, table, rows);
     if (stream !== "upserts") return;
     const positions = keyPositions(table);
     const keys = rows.map((row) => pick(row, positions));
@@ -53,6 +54,14 @@ export class GivenRows {
   async noteSlice(snapshot: Reader, table: SourceTable, range: KeyRange = {}): Promise<void> {
     if (!hasGrants(this.#context.link, table)) return;
     for await (const keys of snapshot.scan(keysOf(table), range)) this.#add(this.#given, table, keys);
+  }
+
+  /** A reload ends with this batch, so the target drops every row that is not in the slice. */
+  async noteReloaded(snapshot: Reader, table: SourceTable): Promise<void> {
+    if (!hasGrants(this.#context.link, table)) return;
+    const slice: Noted[] = [];
+    for await (const keys of snapshot.scan(keysOf(table))) this.#add(slice, table, keys);
+    this.#reloaded.set(table.id, slice);
   }
 
   /** Those of the keys that the target may be told of. */
@@ -101,12 +110,12 @@ export class GivenRows {
           await grants.depart(id, projection, afterRace ?? number, keys);
           await grants.givePresent(id, projection, keys);
         }
-        for (const { table: id, page } of piece === departures.at(-1) ? manifest.sections : []) {
-          const table = listed.get(id);
-          if (!table || !page?.last || page.purpose !== "reload") continue;
-          // The target drops what the reload did not meet. What has left since this page was read goes with the next batch.
-          await grants.depart(id, keysOf(table), afterRace ?? number + 1);
-          for await (const keys of scanInPages(reader, keysOf(table))) await grants.give(id, keysOf(table), keys);
+        for (const [id, slice] of piece === departures.at(-1) ? this.#reloaded : []) {
+          const keys = keysOf(listed.get(id) as SourceTable);
+          await grants.depart(id, keys, afterRace ?? number);
+          for (const noted of slice) await grants.give(...opened(noted));
+          // A capture that wins the race may have given rows that are newer than this snapshot.
+          for await (const present of scanInPages(reader, keys)) await grants.give(id, keys, present);
         }
       });
   }

@@ -48,7 +48,8 @@ export async function readPage(
   const round = grain ? { page: pages, ends: ended, order: orderOf(table.projection.key) } : undefined;
   const page = { id, purpose, initial, asked, first: !scan.begun, last: ended && !round, round };
   await section.close({ page: { ...page, rows: round ? undefined : rows, within: within?.digest } });
-  if (ended && !round) return undefined;
+  if (page.last && purpose === "reload") await reading.given.noteReloaded(snapshot, table);
+  if (page.last) return undefined;
   const expected = scan.begun || table.where ? scan.expected : await snapshot.estimateRows(table.projection.table);
   const moved = { ...scan, begun: true, after, expected, pages: round && pages + 1 };
   if (!ended) return { ...moved, rows, range: range || undefined };

@@ -1,14 +1,17 @@
 /** Reads one database's open conflicts, each beside the row that stands there now. */
-import { groupBy } from "../../model/chunks.ts";
+import { collect, groupBy } from "../../model/chunks.ts";
 import type { Cells, Conflict, ConflictQuery } from "../../model/conflicts.ts";
+import type { Reader } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import type { Direction } from "../../model/storage.ts";
 import { keyText, textOf } from "../../model/values.ts";
 import { isoTime, Kept, type Values } from "../replica/kept.ts";
+import type { Target } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
 import { type Base, basesOf } from "../twoway/bases.ts";
+import { sliceOf } from "../twoway/grants.ts";
 import { OUTSIDE } from "../twoway/hub-table.ts";
-import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, withId } from "./open-rows.ts";
+import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
 import { listedId, type Present, presentBeside } from "./present.ts";
 
 const LONGEST_VALUE = 500;
@@ -27,7 +30,9 @@ export async function listHere(context: Context, direction: Direction, query: Li
     const rows = await openRows(new Kept(database, link.id), reader, wanted, query.limit);
     // A table that no longer fits the link must not hide what was kept.
     const target = await bind(reader).catch((error) => (error instanceof Refused ? undefined : Promise.reject(error)));
-    const present = target ? await presentBeside({ context, database, reader, target }, rows) : new Map<OpenRow, Present>();
+    const present = target
+      ? await presentBeside({ context, database, reader, target }, rows)
+      : new Map<OpenRow, Present>();
     const bases = new Map<OpenRow, Values | null>();
     const held = rows.filter(({ reason }) => reason === "held");
     for (const [id, some] of groupBy(held, ({ table }) => table)) {
@@ -37,19 +42,39 @@ export async function listHere(context: Context, direction: Direction, query: Li
       const stored = await basesOf({ database, context }, table).get(reader, names);
       for (const [i, row] of some.entries()) bases.set(row, lastAgreed(stored[i]));
     }
+    const shown = query.shared && direction === "up" && target ? await insideSlice(reader, target, rows) : undefined;
     return rows.map((row) => {
       const conflict = describe(context, row, present.get(row), bases.get(row));
       if (!query.shared) return conflict;
       // Only the key of such a new row may leave its branch.
       if (row.detail === OUTSIDE) return { ...conflict, base: undefined, loser: undefined };
       // A branch's edit may have met a row that had already moved to another branch.
-      const table = target?.byId.get(row.table);
-      if (direction === "main" || present.get(row)?.values || (table && !table.where)) return conflict;
+      if (direction === "main" || shown?.has(row)) return conflict;
       const hidden = (cells?: Cells | null): null | undefined => (cells === null ? null : undefined);
       const loser = conflict.site === link.from.name ? hidden(conflict.loser) : conflict.loser;
-      return { ...conflict, winner: hidden(conflict.winner), current: undefined, loser };
+      // The longer id has a digest of the row's values.
+      return { ...conflict, id: shortId(row), winner: hidden(conflict.winner), current: undefined, loser };
     });
   });
+}
+
+/** Those whose rows the branch may read now, which are fewer than it may write. */
+async function insideSlice(
+  reader: Reader,
+  target: Target,
+  rows: readonly OpenRow[],
+): Promise<Set<OpenRow | undefined>> {
+  const inside = new Set<OpenRow | undefined>();
+  for (const [id, all] of groupBy(rows, ({ table }) => table)) {
+    const table = target.byId.get(id);
+    if (table && !table.where) for (const row of all) inside.add(row);
+    if (!table?.where) continue;
+    const some = all.filter(({ key }) => key.length === table.keyNames.length);
+    const projection = { ...table.keyProjection, columns: [], where: sliceOf(table.where) };
+    const keys = some.map(({ key }) => key);
+    for (const [i] of await collect(reader.lookup(projection, keys))) inside.add(some[i]);
+  }
+  return inside;
 }
 
 /** While a held row is being tried again, its base is the row as it was sent. */

@@ -64,7 +64,11 @@ export async function presentBeside(
     const same = comparer(place.context, table);
     const keys = await localKeys(place, table, some);
     const found = new Map(await collect(place.reader.lookup(projection, keys, options)));
+    const unfiltered = { ...projection, columns: [], where: undefined };
+    const anywhere = new Map(table.where ? await collect(place.reader.lookup(unfiltered, keys)) : []);
     for (const [i, row] of some.entries()) {
+      // A row outside the link's `where` has not been deleted, and no restore may touch it.
+      if (anywhere.has(i) && !found.has(i)) continue;
       const [now, winner] = [found.get(i), row.contest?.winner];
       // A column that was added since has a value that the conflict does not show.
       const differs = (n: number): boolean => !same(positions[n] ?? 0, now?.[n], valueIn(winner, columns[n] as Column));

@@ -34,9 +34,6 @@ function spellings({ key: columns }: Projection, key: Key): Key[] {
   return other.every((value, i) => value === key[i]) ? [key] : [key, other];
 }
 
-const allSpellings = (projection: Projection, keys: readonly Key[]): Key[] =>
-  keys.flatMap((key) => spellings(projection, key));
-
 /** Those of these keys that are on the list, whether or not their rows still exist. */
 export async function grantedAmong(
   reader: Reader,
@@ -72,7 +69,7 @@ export async function makeRoomForGrants(database: Database): Promise<void> {
 }
 
 export class Grants {
-  readonly #link: string;
+  readonly #link: Link;
   readonly #transaction: Transaction;
   readonly #store: MetadataStore<number>;
   /** The batch by which the target will have been told of every row that is leaving, or 0 while none is. */
@@ -82,17 +79,17 @@ export class Grants {
 
   /** Waits for whoever else has the link's grants open. */
   static async open({ link }: { readonly link: Link }, database: Database, transaction: Transaction): Promise<Grants> {
-    const grants = new Grants(link.id, database, transaction);
+    const grants = new Grants(link, database, transaction);
     const [last, captured] = await grants.#store.get(transaction, ["last", "captured"], { lock: true });
     grants.#lastDeparture = last ?? 0;
     grants.#lastCapture = captured ?? 0;
     return grants;
   }
 
-  private constructor(link: string, database: Database, transaction: Transaction) {
+  private constructor(link: Link, database: Database, transaction: Transaction) {
     this.#link = link;
     this.#transaction = transaction;
-    this.#store = new MetadataStore(database, "departures", link);
+    this.#store = new MetadataStore(database, "departures", link.id);
   }
 
   /**
@@ -111,8 +108,8 @@ export class Grants {
 
   /** The target has these rows, whatever it has been told before. */
   async give(table: string, projection: Projection, keys: readonly Key[]): Promise<void> {
-    const [given, leaving] = grantNames(this.#link, table);
-    const all = allSpellings(projection, keys);
+    const [given, leaving] = grantNames(this.#link.id, table);
+    const all = this.#spellings(projection, keys);
     if (this.#lastDeparture > 0) await this.#transaction.moveSeen(projection, leaving, given, all);
     await this.#transaction.addSeen(projection, given, all);
   }
@@ -129,8 +126,8 @@ export class Grants {
 
   /** Batch `number` tells the target to drop these rows or, without keys, perhaps any. */
   async depart(table: string, projection: Projection, number: number, keys?: readonly Key[]): Promise<void> {
-    const [given, leaving] = grantNames(this.#link, table);
-    if (await this.#transaction.moveSeen(projection, given, leaving, keys && allSpellings(projection, keys)))
+    const [given, leaving] = grantNames(this.#link.id, table);
+    if (await this.#transaction.moveSeen(projection, given, leaving, keys && this.#spellings(projection, keys)))
       await this.#keepUntil(number);
   }
 
@@ -139,9 +136,14 @@ export class Grants {
     // guard: unseen departures
     if (number < this.#lastDeparture) return;
     if (this.#lastDeparture === 0) return;
-    for (const table of tables) await this.#transaction.forgetSeen(grantNames(this.#link, table)[1]);
+    for (const table of tables) await this.#transaction.forgetSeen(grantNames(this.#link.id, table)[1]);
     this.#lastDeparture = 0;
     await this.#store.remove(this.#transaction, ["last"]);
+  }
+
+  /** Only a branch's edits are checked against the row's own spelling. */
+  #spellings(projection: Projection, keys: readonly Key[]): Key[] {
+    return keys.flatMap((key) => spellings(projection, key).slice(this.#link.twoWay ? 0 : -1));
   }
 
   async #keepUntil(number: number): Promise<void> {

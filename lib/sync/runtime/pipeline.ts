@@ -5,7 +5,7 @@ import type { ApplyOptions, ApplyResult, Progress } from "../apply/apply.ts";
 import { applyNext } from "../apply/apply.ts";
 import { retryParked } from "../apply/parked.ts";
 import { oneWayReceiver } from "../apply/receiver.ts";
-import type { Captured, CaptureHooks } from "../capture/capture.ts";
+import type { Captured } from "../capture/capture.ts";
 import { capture } from "../capture/capture.ts";
 import { verifying } from "../compare/verify.ts";
 import type { State } from "../protocol/state.ts";
@@ -14,7 +14,6 @@ import type { Context } from "../store/context.ts";
 import { acknowledge } from "../twoway/acknowledge.ts";
 import { branchReceiver } from "../twoway/branch.ts";
 import { takeEqualRows } from "../twoway/equal-rows.ts";
-import { recordGrants } from "../twoway/grants.ts";
 import { applyEdits } from "../twoway/hub.ts";
 import { sendEdits } from "../twoway/send-edits.ts";
 import { withoutUnsent } from "../twoway/unsent.ts";
@@ -26,13 +25,11 @@ const RECEIVERS = {
   branch: verifying(branchReceiver, withoutUnsent, takeEqualRows),
 };
 
-const AT_HUB: CaptureHooks = { acknowledge, beforePublish: recordGrants };
-
 export async function captureOnce(context: Context, direction: Direction, state: State): Promise<Captured> {
   if (direction === "up") return followingTarget(context, state, () => sendEdits(context, state));
-  const hooks = context.link.twoWay && AT_HUB;
+  const answer = context.link.twoWay && acknowledge;
   return unlessIdle(context, state, async (state) => {
-    const captured = await followingSource(context, state, (state) => capture(context, state, hooks));
+    const captured = await followingSource(context, state, (state) => capture(context, state, answer));
     return { ...captured, notes: captured.notes && [...captured.notes, ...(context.cache.examined?.notes ?? [])] };
   });
 }

@@ -7,11 +7,12 @@ import { type Column, columnsNamed, describeType, findColumn, identityOf, type T
 import { SETUP_REMEDY } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { driftOf } from "./drift.ts";
-import { decidingColumns } from "./follows.ts";
+import { decidingColumns, referencesTo } from "./follows.ts";
+import { hasGrants } from "./granted.ts";
 import { withReusedNames } from "./lineage.ts";
 import { carriedPart, followersOf, type LinkedTable, namesOf, watermarkOf } from "./linked-table.ts";
 import { MAY_SHARE_OMITTED, mayShareOmitted } from "./omitted.ts";
-import { matchRules } from "./rules.ts";
+import { findTable, matchRules } from "./rules.ts";
 
 /** A linked table, checked against the source as it is now. All SQL is made from the present catalog. */
 export interface SourceTable extends LinkedTable {
@@ -38,7 +39,10 @@ export const isTracked = ({ method }: LinkedTable): boolean => method === "chang
 
 /** Whether rowferry has tables of its own in the link's source. */
 export function installsInSource(link: Link, tables: readonly LinkedTable[]): boolean {
-  return !link.from.readOnly && (tables.some(isTracked) || link.receipt !== undefined);
+  return (
+    !link.from.readOnly &&
+    (tables.some((table) => isTracked(table) || hasGrants(link, table)) || link.receipt !== undefined)
+  );
 }
 
 export function trackedOf({ projection, method, rule, movedBy }: SourceTable, since?: number): Tracked {
@@ -62,17 +66,18 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
 
   const live = new Map(catalog.map((table) => [formatName(table.name), table]));
   const rules = matchRules(link, catalog);
+  // Any other definition may have come from the link's storage, so the config and the catalog must bear it out.
+  const isOwn = installsInSource(link, tables);
   const notes: string[] = [];
   const ownIds = tables.filter((table) => table.ownIds).map(({ id }) => id);
   const sourceTables = tables.map((table): SourceTable => {
     const now = live.get(table.id);
     if (!now) throw schemaChanged(table, "The table is gone from the source, or has been renamed.");
-    // The list of tables comes from storage. Only the config says which rows and columns may leave.
-    if ((rules.get(now) ?? table.rule) !== table.rule)
+    if ((rules.get(now) ?? (isOwn ? table.rule : undefined)) !== table.rule)
       throw schemaChanged(table, "The table now falls under another entry of `tables`.");
-    if (table.rule.follows && !table.follows)
-      throw schemaChanged(table, "It is no longer clear which rows its rows follow.");
     notes.push(...compare(link, table, now));
+    if (table.rule.follows && !(table.follows && (isOwn || followsAsDeclared(table, now, catalog))))
+      throw schemaChanged(table, "It is no longer clear which rows its rows follow.");
     const projection = {
       table: now,
       columns: columnsNamed(now, namesOf(table.columns)),
@@ -114,6 +119,15 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
   const source = { tables: sourceTables, notes, drift: driftOf(link, tables, rules) };
   bound.set(tables, { catalog, source });
   return source;
+}
+
+function followsAsDeclared({ rule, follows }: LinkedTable, now: Table, catalog: readonly Table[]): boolean {
+  const parent = findTable(catalog, rule.follows?.table ?? "");
+  if (!follows || !parent || formatName(parent.name) !== follows.parent.id) return false;
+  const declared = referencesTo({ rule, source: now }, parent, namesOf(follows.parent.key));
+  return (
+    JSON.stringify(declared) === JSON.stringify([{ columns: follows.columns, parentColumns: follows.parentColumns }])
+  );
 }
 
 function movedBy(table: LinkedTable, now: Table, tables: readonly LinkedTable[]): Column[] | undefined {

@@ -5,6 +5,7 @@ import type { Link } from "../../model/link.ts";
 import { didYouMean } from "../../model/names.ts";
 import { findColumn, type Table } from "../../model/schema.ts";
 import { OPERATION } from "../schema/compatibility.ts";
+import { needsGrants } from "../schema/granted.ts";
 import { clashingColumn, type LinkedTable, namesOf, procedureOf, watermarkOf } from "../schema/linked-table.ts";
 import { isWildcard, targetColumn } from "../schema/rules.ts";
 import { captureProblems, keyRemedy } from "./capture-options.ts";
@@ -192,6 +193,11 @@ function combinationProblems(link: Link, table: LinkedTable): Rule[] {
       counter,
       `Only an integer in the primary key can be mapped, so the source's numbers would be copied into ${counter?.name}.`,
       `${keepEntry(table)} to copy them${counter && canOmit(link, table, counter.name) ? ", or omit that column with `columns`" : ""}.`,
+    ],
+    [
+      link.from.readOnly && !twoWay && needsGrants(link, table),
+      `${link.from.name} is \`readOnly\`, so it cannot list the rows that ${link.to.name} has been given, and would tell its agent the keys of all others.`,
+      'Use "capture": "compare", which reads only the rows inside the `where`, or take `readOnly` out.',
     ],
     [
       rule.ids === "temporary" && !twoWay,

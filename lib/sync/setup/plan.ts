@@ -11,7 +11,7 @@ import { parentsFirst } from "../schema/order.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import { type Context, contextOf, serves } from "../store/context.ts";
 import { readDefinition } from "../store/definition.ts";
-import { definitionInSource } from "../store/resolve.ts";
+import { ownDefinition } from "../store/source-definition.ts";
 import { accessOf } from "./access.ts";
 import { type Action, actionsOf, planOf } from "./actions.ts";
 import { Findings, pathOf } from "./findings.ts";
@@ -112,8 +112,8 @@ async function planLink(
     tables = await planSource(context, source, findings);
     if (tables.length === 0) return undefined;
     const installs = installsInSource(link, tables);
-    const inSource = installs ? await definitionInSource(context) : undefined;
-    const [latest] = [published, inSource, accepted]
+    const own = await ownDefinition(context, installs);
+    const [latest] = [own ?? published, accepted]
       .filter((copy) => copy !== undefined)
       .sort((a, b) => b.revision - a.revision);
     const renamed = await withRenamedTables(context, source, tables, latest);
@@ -125,7 +125,7 @@ async function planLink(
       details: serves(context, link.to) ? undefined : details,
     };
     const announced = (await context.store.read()).get("definition");
-    const current = [published, announced, ...(installs ? [inSource] : [])].every(
+    const current = [published, announced, ...(installs || own ? [own] : [])].every(
       (copy) => copy?.revision === definition.revision,
     );
     const sameDetails =

@@ -17,6 +17,7 @@ import type { LinkedTable } from "../schema/linked-table.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { publishDefinition, storedDefinitions } from "../store/definition.ts";
+import { keepPrivately } from "../store/source-definition.ts";
 import type { Action } from "./actions.ts";
 import type { Membership } from "./membership.ts";
 import { recordPlacements } from "./placements.ts";
@@ -62,7 +63,7 @@ export function revise(
         columnOrder,
         columns.map(({ name, type, generated, nullable }) => [name, type, generated, nullable]),
         uniques.map(({ columns, terms, filter }) => JSON.stringify([terms ?? columns, filter])).sort(),
-        foreignKeys.map(({ columns, parent, disabled, untrusted }) => [columns, parent, !(disabled || untrusted)]),
+        foreignKeys.map((key) => [key.columns, key.parent, key.parentColumns, !(key.disabled || key.untrusted)]),
       ]),
     );
   return latest && fingerprint(latest) === fingerprint(definition) ? latest : definition;
@@ -104,7 +105,7 @@ export function recordAtSource(
           { lock: changes ? ledgerName(link.id, "up") : undefined },
         );
         if (done === BUSY) throw busy(link);
-      }
+      } else await keepPrivately(context, definition);
       await publishDefinition(context.blobs, context.store, definition);
     },
   };

@@ -15,6 +15,7 @@ import { hasTable, ownProjection } from "../replica/own-tables.ts";
 import { readerName } from "../replica/readers.ts";
 import { targetName } from "../schema/rules.ts";
 import { serves } from "../store/context.ts";
+import { privateIdOf } from "../store/source-definition.ts";
 import { type Action, planOf, sqlAction } from "./actions.ts";
 import { Findings } from "./findings.ts";
 import { forgetLink } from "./forget-link.ts";
@@ -101,7 +102,10 @@ export async function planUninstall(
         database: "storage",
         description: `Delete from storage the batches and sync state of ${name}`,
         sql: [],
-        take: () => services.storage.erase(id),
+        async take() {
+          await services.storage.erase(privateIdOf(id));
+          await services.storage.erase(id);
+        },
       });
   }
   return planOf(actions, findings);

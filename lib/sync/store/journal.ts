@@ -1,6 +1,6 @@
 /** Stores a link's batches. */
 import type { Chunks } from "../../model/database.ts";
-import { HistoryLost } from "../../model/errors.ts";
+import { HistoryLost, Refused } from "../../model/errors.ts";
 import type { Blobs } from "../../model/storage.ts";
 import type { Row } from "../../model/values.ts";
 import type { Part } from "../protocol/batch.ts";
@@ -8,6 +8,16 @@ import { deserialise, serialise } from "../protocol/format.ts";
 
 /** Blobs are listed by name, so numbers are padded. */
 const padded = (number: number): string => String(number).padStart(12, "0");
+
+/** A manifest may be an agent's, and another name could reach a blob of another link. */
+const PART_NAME = /^parts\/\d+\/[\w-]+\/\d+$/;
+
+const strayPart = (): Refused =>
+  new Refused({
+    code: "batch-invalid",
+    cause: "The batch names a part that is not in the link's journal.",
+    remedy: "Run `rowferry resync`.",
+  });
 
 /** A link's batches: a manifest for each number, and the parts that it names. */
 export class Journal<M extends { readonly batch: { readonly number: number } }> {
@@ -65,7 +75,8 @@ export class Journal<M extends { readonly batch: { readonly number: number } }> 
   #fetch(part: Part | undefined): Promise<Row[] | string | (() => Chunks)> {
     if (part && "chunks" in part) return Promise.resolve(part.chunks);
     if (!part || "rows" in part) return Promise.resolve([...(part?.rows ?? [])]);
-    const rows = this.#blobs.read(part.blob).then((json) => {
+    const found = PART_NAME.test(part.blob) ? this.#blobs.read(part.blob) : Promise.reject(strayPart());
+    const rows = found.then((json) => {
       if (json !== undefined) return json;
       throw new HistoryLost({
         code: "history-lost",

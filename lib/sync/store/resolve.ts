@@ -1,9 +1,8 @@
 /** Finds a link's current definition, on either side. */
 import type { Database, Reader } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
-import { LEDGER, NOTES } from "../../model/own-tables.ts";
-import type { Definition } from "../protocol/definition.ts";
-import { checkOptions, LOST_REVISION, NOT_SET_UP } from "../protocol/definition.ts";
+import { LEDGER } from "../../model/own-tables.ts";
+import { checkOptions, NOT_SET_UP } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import type { State } from "../protocol/state.ts";
 import { makeRoomForGrants } from "../replica/grants.ts";
@@ -14,7 +13,8 @@ import { hasGrants } from "../schema/granted.ts";
 import type { Resolved } from "../schema/linked-table.ts";
 import { linkTables } from "../schema/linked-table.ts";
 import type { Context } from "./context.ts";
-import { publishDefinition, readDefinition, readRevision, storedDefinitions } from "./definition.ts";
+import { storedDefinitions } from "./definition.ts";
+import { sourceDefinition } from "./source-definition.ts";
 
 /** The link's tables, for the side that reads them. */
 export async function resolveSource(context: Context, state: State): Promise<Resolved> {
@@ -22,33 +22,12 @@ export async function resolveSource(context: Context, state: State): Promise<Res
   const known = context.cache.source;
   if (known && known.definition.revision === revision) return known;
 
-  let definition = await readDefinition(context.blobs);
-  if (!definition || definition.revision !== revision) {
-    // Storage has been lost or set back, or `setup` used another account.
-    // Or another process is half way through publishing a revision.
-    const announced = revision === undefined ? undefined : await readRevision(context.blobs, revision);
-    const remembered = revision === LOST_REVISION ? known?.definition : undefined;
-    const copies = [definition, announced, remembered, await definitionInSource(context)].filter(
-      (copy) => copy !== undefined,
-    );
-    definition = copies.sort((a, b) => b.revision - a.revision)[0];
-    if (!definition) throw new Refused(NOT_SET_UP);
-    await publishDefinition(context.blobs, context.store, definition);
-  }
-  checkOptions(context.link, definition);
+  const definition = await sourceDefinition(context, revision);
   const tables = linkTables(context.link, definition.tables);
   if (tables.some((table) => hasGrants(context.link, table)))
     await makeRoomForGrants(await context.database(context.link.from.name));
   context.cache.source = { definition, tables };
   return context.cache.source;
-}
-
-export async function definitionInSource({ link, database: open }: Context): Promise<Definition | undefined> {
-  const database = await open(link.from.name);
-  return database.readCommitted(async (reader) => {
-    const installed = hasTable(await reader.catalog([]), NOTES);
-    return installed ? storedDefinitions(database, "source").one(reader, digest(link.id)) : undefined;
-  });
 }
 
 /** The ledger, and the tables that `setup` accepted at this target. Whatever a manifest says, only those are written. */

@@ -73,7 +73,10 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   await numberReferenced(session, sections);
   const works = [...merges.values()].map((merge) => merge.work());
   await writeAll(session, works);
-  if (works.some(({ table, deletes }) => deletes && table.linked.hubFilter)) branchOf(session.ledger).dropped = true;
+  // The hub lists a row as leaving until the branch's next batch, even one that the branch had deleted itself.
+  const departed = [...works.filter(({ deletes }) => deletes), ...swept].map(({ table }) => table);
+  for (const [table, { parts, reason }] of sections) if (parts.deletes && reason !== "ack") departed.push(table);
+  if (departed.some(({ linked }) => linked.hubFilter)) branchOf(session.ledger).dropped = true;
   await resumeForeignKeys(session);
   // These are parked to be seen. What tries them again is the hub's answer to the withheld keys.
   await parkSetAside(session);

@@ -67,6 +67,8 @@ const editsPart = z.strictObject({
   triggers: z.array(trigger).optional(),
   /** A deleted key, then an inserted one that may be the same row's. */
   rekeyed: z.array(z.tuple([row, row]).readonly()).optional(),
+  /** As `rekeyed`, for rows that leave the slice and that the log does not pair. These only stand or fall together. */
+  handedOver: z.array(z.tuple([row, row]).readonly()).optional(),
   /** For each new row that the hub will number: its provisional id, a token of its insert, and a digest of its values. */
   origins: z.array(row).optional(),
 });

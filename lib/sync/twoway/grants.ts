@@ -13,8 +13,3 @@ export function writable(link: string, { id, where, follows, key }: LinkedTable)
 export function sliceOf({ sql, parameters, parent }: Filter): Filter {
   return { sql, parameters, parent: parent && { ...parent, where: sliceOf(parent.where) } };
 }
-
-// Until their importers have moved to replica/grants.ts and capture/given-rows.ts.
-export { Grants, grantNames } from "../replica/grants.ts";
-export const hasGrants = ({ where }: LinkedTable, _tables: readonly LinkedTable[]): boolean => where !== undefined;
-export const recordGrants = undefined;

@@ -32,7 +32,7 @@ export class Halves {
     this.#all = new KeyPairs(table);
   }
 
-  expect({ rekeyed = [], handedOver = [] }: EditsPart & { handedOver?: KeyChange[] }): void {
+  expect({ rekeyed = [], handedOver = [] }: EditsPart): void {
     this.logged.expect(rekeyed);
     this.#all.expect([...rekeyed, ...handedOver]);
     for (const change of [...rekeyed, ...handedOver]) this.#changes.push(change);

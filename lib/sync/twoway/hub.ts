@@ -13,6 +13,7 @@ import type { TriggerEffect, UpBatch } from "../protocol/batch.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { servedOf } from "../protocol/requests.ts";
 import type { State } from "../protocol/state.ts";
+import { Grants } from "../replica/grants.ts";
 import { emptyLedger, ledgerName, readLedger } from "../replica/ledger.ts";
 import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import { bindSource } from "../schema/source-table.ts";
@@ -22,7 +23,7 @@ import { Download } from "../store/download.ts";
 import { resolveSource } from "../store/resolve.ts";
 import { Answer } from "./acknowledge.ts";
 import { type EditsPart, malformed, partNames, readEdits } from "./edits.ts";
-import { Grants, hasGrants, writable } from "./grants.ts";
+import { writable } from "./grants.ts";
 import { HubFamilies } from "./hub-families.ts";
 import { HubMerge } from "./hub-table.ts";
 import { inheritConflicts } from "./inherit.ts";
@@ -40,7 +41,7 @@ export function hubTables({ link }: Context, tables: readonly LinkedTable[]): Li
       ...table,
       target: table.source.name,
       rule: { ...table.rule, columns: {} },
-      where: /* guard: unsent work after a move */ hasGrants(table, tables) ? writable(link.id, table) : table.where,
+      where: /* guard: unsent work after a move */ writable(link.id, table),
       atHub: true,
     }));
   asTargets.set(tables, made);
@@ -123,7 +124,7 @@ async function isOutdated(session: ApplySession, batch: UpBatch, { revision }: D
   return false;
 }
 
-function fits(table: TargetTable, { columns, edits, rekeyed = [] }: EditsPart): boolean {
+function fits(table: TargetTable, { columns, edits, rekeyed = [], handedOver = [] }: EditsPart): boolean {
   const carried = namesOf(table.linked.columns);
   const keyOf = table.keyPicker(columns);
   const isKey = (key: Key): boolean => key.length === table.keyNames.length;
@@ -131,7 +132,7 @@ function fits(table: TargetTable, { columns, edits, rekeyed = [] }: EditsPart): 
     !row || (row.length === columns.length && table.identify(keyOf(row)) === table.identify(key));
   return (
     columns.every((name) => carried.includes(name)) &&
-    rekeyed.flat().every(isKey) &&
+    [...rekeyed, ...handedOver].flat().every(isKey) &&
     edits.every(({ key, base, row }) => isKey(key) && isRowOf(key, base) && isRowOf(key, row))
   );
 }
@@ -153,6 +154,7 @@ async function mergeBatch(session: ApplySession, batch: UpBatch, isResent: boole
     await merge.take(part);
   }
 
+  for (const merge of merges.values()) await merge.settleKeyChanges(grants);
   for (const merge of merges.values()) await merge.uniqueMoves.excludeBlocked();
   session.refusals.retryIfExcluded();
 
