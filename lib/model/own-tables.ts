@@ -2,10 +2,10 @@ import type { TableName } from "./names.ts";
 import type { Column, ColumnType, Table } from "./schema.ts";
 
 /** The version of rowferry's own tables and of all that it stores in them, in the journal and in Table Storage. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
-/** Format 2 only adds fields and streams, so what format 1 wrote is read as it is. */
-export const READABLE_FORMATS: readonly unknown[] = [1, FORMAT];
+/** Each format only adds fields, streams and kinds of note, so what an earlier one wrote is read as it is. */
+export const READABLE_FORMATS: readonly unknown[] = [1, 2, FORMAT];
 
 export const OWN_SCHEMA = "rowferry";
 

@@ -1,26 +1,24 @@
-// Runs a build of commit 6947610, which stores format 1, on storage in memory.
+// Runs a build of an earlier release on storage in memory.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { load as loadTypeScript } from "../simulation/load.js";
-import { LINKS, START } from "./scenario.js";
+import { START } from "./scenario.js";
 
 const { MemoryStorage } = loadTypeScript("../support/memory-storage.ts");
 
 /** `dist` is that build's folder, and `databases` are the config's. The config is written to `folder`. */
-export async function startRelease(dist, folder, databases) {
+export async function startRelease(format, dist, folder, databases) {
   const load = (path) => import(pathToFileURL(join(dist, "lib", path)).href);
   const { loadConfig } = await load("app/config/load.js");
   const { LIMITS } = await load("model/limits.js");
-  const { operate } = await load("sync/link.js");
+  const { operate } = await load(format === 1 ? "sync/link.js" : "sync/operations/link.js");
   const { planSetup } = await load("sync/setup/plan.js");
   const { openSqlite } = await load("sqlite/database.js");
   const { openSqlServer } = await load("sqlserver/database.js");
 
   const path = join(folder, "rowferry.json");
-  writeFileSync(path, JSON.stringify({ databases, links: LINKS }));
-  const { links } = loadConfig(path, {});
   const opened = new Map(
     Object.entries(databases).map(([name, { sqlite, connection }]) => [
       name,
@@ -39,10 +37,14 @@ export async function startRelease(dist, folder, databases) {
   const world = {
     now: START,
     storage: services.storage,
-    links: links.map((link) => operate(link, services)),
+    links: [],
     link: (name) => world.links.find(({ link }) => link.name === name),
-    async setup() {
-      const plan = await planSetup(links, services, { adopt: false });
+    async setup(entries, options = { adopt: false }) {
+      writeFileSync(path, JSON.stringify({ databases, links: entries }));
+      const { links } = loadConfig(path, {});
+      world.links = links.map((link) => operate(link, services, links));
+      world.now++;
+      const plan = await planSetup(links, services, options);
       assert.deepEqual(plan.problems, []);
       await plan.run();
     },

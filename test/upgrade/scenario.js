@@ -61,7 +61,7 @@ export const SCHEMAS = {
   south: [],
 };
 
-/** `world` runs the release under test: `link(name)`, `tick(links)`, `deliver(count)`, `setup()` and its `storage`. */
+/** `world` runs the release under test: `link(name)`, `tick(links)`, `deliver(count)`, `setup(links)` and its `storage`. */
 export async function leaveUnfinished(world, { shop, reports, hub, north, south }) {
   const named = (...names) => names.map((name) => world.link(name));
   /** Captures, and loses the messages. */
@@ -75,7 +75,7 @@ export async function leaveUnfinished(world, { shop, reports, hub, north, south 
       await world.deliver();
     }
   };
-  await world.setup();
+  await world.setup(LINKS);
   await run();
 
   // A refused batch, parked rows, ids that differ between the sides, a gap in the log, and a conflict.

@@ -1,13 +1,18 @@
-// Writes format-1/ with a build of commit 6947610: node test/upgrade/write-fixture.js THAT_CHECKOUT/dist
+// node test/upgrade/write-fixture.js FORMAT DIST writes format-FORMAT/ with the build of that format's release:
+// commit 6947610 for format 1, and 1e25fd8 for format 2.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
+import { DATABASE_IDS, LEFTOVER_SCHEMAS, leaveLeftovers } from "./leftovers.js";
 import { startRelease } from "./release.js";
 import { leaveUnfinished, SCHEMAS } from "./scenario.js";
 
-const write = (name, lines) => writeFileSync(new URL(`format-1/${name}`, import.meta.url), `${lines.join("\n")}\n`);
+const [format, dist] = [Number(process.argv[2]), resolve(process.argv[3])];
+const write = (name, lines) =>
+  writeFileSync(new URL(`format-${format}/${name}`, import.meta.url), `${lines.join("\n")}\n`);
 const schemaOf = (file) => file.prepare("SELECT rowid, type, name, sql FROM sqlite_schema ORDER BY rowid").all();
 
 /** Objects keep their rowids in `sqlite_schema`, since rowferry takes a trigger with another for a new one. */
@@ -25,14 +30,20 @@ function dump(file) {
   ];
   if (schemaOf(file).some(({ name }) => name === "sqlite_sequence"))
     lines.push("DELETE FROM sqlite_sequence;", ...inserts("sqlite_sequence"));
-  assert.deepEqual(schemaOf(new Sqlite(":memory:").exec(lines.join("\n"))), schemaOf(file));
+  const places = schemaOf(file).map(({ rowid, name }) => `WHEN '${name}' THEN ${rowid}`);
+  lines.push(
+    "PRAGMA writable_schema = ON;",
+    "UPDATE sqlite_schema SET rowid = -rowid;",
+    `UPDATE sqlite_schema SET rowid = CASE name ${places.join(" ")} END;`,
+  );
+  assert.deepEqual(schemaOf(new Sqlite(":memory:").unsafeMode(true).exec(lines.join("\n"))), schemaOf(file));
   return lines;
 }
 
 const folder = mkdtempSync(join(tmpdir(), "rowferry-"));
 const [databases, sites] = [{}, {}];
-for (const [name, schema] of Object.entries(SCHEMAS)) {
-  databases[name] = { sqlite: join(folder, `${name}.db`) };
+for (const [name, schema] of Object.entries({ ...SCHEMAS, ...(format === 2 && LEFTOVER_SCHEMAS) })) {
+  databases[name] = { sqlite: join(folder, `${name}.db`), id: DATABASE_IDS[name] };
   const file = new Sqlite(databases[name].sqlite);
   sites[name] = {
     file,
@@ -42,7 +53,8 @@ for (const [name, schema] of Object.entries(SCHEMAS)) {
   sites[name].exec(...schema);
 }
 
-const world = await startRelease(resolve(process.argv[2]), folder, databases);
+const world = await startRelease(format, dist, folder, databases);
+if (format === 2) await leaveLeftovers(world, sites);
 await leaveUnfinished(world, sites);
 await world.close();
 
