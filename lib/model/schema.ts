@@ -120,6 +120,8 @@ export interface Table {
   readonly view?: boolean;
   /** The primary key; empty when there is none. */
   readonly key: readonly string[];
+  /** The primary key has a collation of its own, and may admit two values that its column holds equal. */
+  readonly keyIsStricter?: boolean;
   readonly uniques: readonly Index[];
   readonly foreignKeys: readonly ForeignKey[];
   readonly triggers?: readonly ApplicationTrigger[];

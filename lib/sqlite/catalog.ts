@@ -113,6 +113,7 @@ export function readCatalog(session: SqliteSession): Table[] {
       name: nameOf(row.name),
       columns,
       key: key.map(({ name }) => name),
+      ...(hasStricterKey(session, row.name, columns) && { keyIsStricter: true }),
       uniques: readIndexes(session, row.name, columns, indexSql, "unique").map(({ columns, terms, filter }) => ({
         columns,
         terms,
@@ -141,6 +142,18 @@ export function readCatalog(session: SqliteSession): Table[] {
     };
   });
   return [...whole, ...objects.filter(({ type }) => type === "view").flatMap(({ name }) => readView(session, name))];
+}
+
+function hasStricterKey(session: SqliteSession, table: string, columns: readonly Column[]): boolean {
+  const collated = columns.filter(({ type }) => type.collation);
+  if (collated.length === 0) return false;
+  const sql = `SELECT part.name, part.coll FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS part
+    WHERE list.origin = 'pk' AND part.key`;
+  return session
+    .all<{ name: string; coll: string }>(sql, table)
+    .some((part) =>
+      collated.some(({ name, type }) => name === part.name && type.collation !== part.coll.toUpperCase()),
+    );
 }
 
 /** SQLite keeps a view whose table is gone, and objects only when it is used. Such a view is left out. */

@@ -56,4 +56,12 @@ describe.each(ENGINES)("a warehouse on %s", (engine) => {
     await expectAll();
     expect((await world.plan()).steps).toEqual([]);
   });
+
+  test("gets the same plan in any order of `from` and of links", async () => {
+    const { databases } = await sites(STRICT, lax());
+    const stepsOf = async (links) =>
+      (await new World(databases, links).plan()).steps.map(({ database, sql }) => ({ database, sql }));
+    expect(await stepsOf({ shops: link(["b", "a"]) })).toEqual(await stepsOf({ shops: link(["a", "b"]) }));
+    expect(await stepsOf({ y: link("a"), x: link("b") })).toEqual(await stepsOf({ x: link("b"), y: link("a") }));
+  });
 });

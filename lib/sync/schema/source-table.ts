@@ -3,7 +3,15 @@ import type { Projection, Tracked } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
 import type { Link, TableRule } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
-import { type Column, columnsNamed, describeType, findColumn, identityOf, type Table } from "../../model/schema.ts";
+import {
+  type Column,
+  columnsNamed,
+  describeType,
+  findColumn,
+  type Index,
+  identityOf,
+  type Table,
+} from "../../model/schema.ts";
 import { SETUP_REMEDY } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import { driftOf } from "./drift.ts";
@@ -98,12 +106,7 @@ export function bindSource(link: Link, tables: readonly LinkedTable[], catalog: 
     return {
       ...table,
       projection,
-      enforced: [{ columns: now.key }, ...now.uniques].some(
-        (index) =>
-          index.columns.length > 0 &&
-          !("filter" in index && index.filter) &&
-          index.columns.every((name) => namesOf(table.key).includes(name)),
-      ),
+      enforced: isEnforced(table, now),
       movedBy: movedBy(table, now, tables),
       shape: shapeWith(rule.apply),
       shapeIfAppended: shapeWith("append"),
@@ -127,6 +130,19 @@ function followsAsDeclared({ rule, follows }: LinkedTable, now: Table, catalog: 
   const declared = referencesTo({ rule, source: now }, parent, namesOf(follows.parent.key));
   return (
     JSON.stringify(declared) === JSON.stringify([{ columns: follows.columns, parentColumns: follows.parentColumns }])
+  );
+}
+
+/** An index under another collation than its columns', or one that lets NULL repeat, does not keep the key unique. */
+function isEnforced({ key, nullableKey }: LinkedTable, now: Table): boolean {
+  const indexes: Index[] = [...(now.keyIsStricter ? [] : [{ columns: now.key }]), ...now.uniques];
+  return indexes.some(
+    ({ columns, filter, terms, ignoresNulls }) =>
+      columns.length > 0 &&
+      !filter &&
+      !(terms && key.some(({ type }) => type.collation)) &&
+      !(ignoresNulls && nullableKey) &&
+      columns.every((name) => namesOf(key).includes(name)),
   );
 }
 

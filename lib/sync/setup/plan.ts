@@ -47,7 +47,10 @@ export async function planSetup(
   const findings = new Findings(services);
   const claims: Claim[] = [];
   const recordings: Action[] = [];
-  const here = links.filter(({ from, to }) => serves(services, from) || serves(services, to));
+  // By name, so that the config's order does not decide whose defaults and indexes a shared table gets.
+  const here = links
+    .filter(({ from, to }) => serves(services, from) || serves(services, to))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
   for (const link of parentsFirst(here, ({ from }) => here.filter(({ to }) => to.name === from.name))) {
     const context = contextOf(link, services, links);
     await findings.trying(pathOf(link), async () => {
