@@ -1,6 +1,7 @@
 /** A source's table with its options applied, and how its keys and values compare across the link. */
 import { canonical, type Form, plainNumber } from "../../model/canonical.ts";
 import type { Filter } from "../../model/database.ts";
+import type { DerivationKind } from "../../model/derivation.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Link, TableRule } from "../../model/link.ts";
 import { formatName, type TableName } from "../../model/names.ts";
@@ -13,6 +14,7 @@ import { digest } from "../protocol/digest.ts";
 import type { ScanPurpose } from "../protocol/position.ts";
 import type { Addition } from "./added.ts";
 import { additionsOf } from "./added.ts";
+import { withDerived, withoutSql } from "./derived.ts";
 import { namedParent, referencesTo } from "./follows.ts";
 import { columnOrderOf, omitsColumns } from "./omitted.ts";
 import { parentsFirst } from "./order.ts";
@@ -41,6 +43,10 @@ export interface LinkedTable {
   readonly matchOn?: readonly Column[];
   /** Those of `columns` in which every site's change counts. */
   readonly counters: readonly Column[];
+  /** On a two-way link, by name: the columns that the hub's triggers work out. */
+  readonly derived?: ReadonlyMap<string, DerivationKind>;
+  /** Its triggers keep such a column as a total of its rows. */
+  readonly feedsTotals?: boolean;
   /** The source's deletes reach the target. */
   readonly takesDeletes: boolean;
   /** The procedure that applies its rows. What that did cannot be read back. */
@@ -75,13 +81,15 @@ export function carriedPart(table: Table, rule: TableRule): Table {
     columns,
     uniques: table.uniques.filter(carried),
     foreignKeys: table.foreignKeys.filter(carried),
+    ...(table.triggers && { triggers: withoutSql(table.triggers, columns) }),
     ...(omitsColumns(rule) && { columnOrder: table.columnOrder ?? columnOrderOf(table) }),
   };
 }
 
 /** The tables that the config names, of those given, parents first. */
 export function linkTables(link: Link, tables: readonly Table[]): LinkedTable[] {
-  const linked = [...matchRules(link, tables)].map(([table, rule]) => linkTable(link, carriedPart(table, rule), rule));
+  const matched = [...matchRules(link, tables)].map(([table, rule]) => linkTable(link, carriedPart(table, rule), rule));
+  const linked = withDerived(link, matched);
   const bound = new Map<LinkedTable, LinkedTable>();
   const withParent = (table: LinkedTable): LinkedTable => {
     const parent = bound.has(table) ? undefined : namedParent(table, linked);

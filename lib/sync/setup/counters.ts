@@ -3,6 +3,7 @@ import type { Problem } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
 import { type Column, describeType, findColumn, type Table } from "../../model/schema.ts";
 import type { TriggerEffect } from "../protocol/batch.ts";
+import { isDeclared } from "../schema/derived.ts";
 import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import { tablesOf } from "../schema/rules.ts";
 import type { Context } from "../store/context.ts";
@@ -69,6 +70,10 @@ export function counterWrittenBy(
   tables: readonly LinkedTable[],
 ): string | undefined {
   return effect?.writes.flatMap(({ table, columns }) =>
-    namesOf(tables.find(({ id }) => id === table)?.counters ?? []).filter((name) => columns?.includes(name) ?? true),
+    tables
+      .filter(({ id }) => id === table)
+      .flatMap((linked) =>
+        namesOf(linked.counters).filter((name) => columns?.includes(name) ?? isDeclared(linked, name)),
+      ),
   )[0];
 }

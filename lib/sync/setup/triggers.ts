@@ -18,6 +18,7 @@ import {
 } from "../schema/triggers.ts";
 import type { Context } from "../store/context.ts";
 import { counterWrittenBy } from "./counters.ts";
+import { derivationProblem } from "./derived.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import type { Site } from "./site.ts";
 
@@ -72,11 +73,17 @@ export function checkTriggers(
         );
         continue;
       }
+      const unsettled =
+        chosen === undefined && receiver === target && derivationProblem(link, targets, effect, skipped);
+      if (unsettled) {
+        findings.about(link, linked)("trigger-undecided", `${what} ${unsettled.cause}`, unsettled.remedy);
+        continue;
+      }
       const counter = (chosen ?? !skipped) && counterWrittenBy(inside, tables);
       if (counter && (receiver === target || skipped)) {
         findings.about(link, linked)(
           "option-unusable",
-          `${what} writes ${counter}, which \`merge\` adds up, and would run for arriving rows. One change would then count at several sites.`,
+          `${what} writes ${counter}, in which every site's change counts, and would run for arriving rows. One change would then count at several sites.`,
           skipped
             ? `Take ${effect.name} out of \`triggers\`.`
             : `Create the trigger in ${link.from.name} too, or say "triggers": {${JSON.stringify(effect.name)}: false}.`,

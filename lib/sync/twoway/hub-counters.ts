@@ -11,6 +11,7 @@ import { withArrivalTriggers } from "../apply/triggers.ts";
 import type { UpBatch } from "../protocol/batch.ts";
 import { countingId } from "../replica/counting.ts";
 import type { MetadataStore } from "../replica/metadata.ts";
+import { isDeclared } from "../schema/derived.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Answer } from "./acknowledge.ts";
@@ -50,6 +51,7 @@ export class HubCounters {
     const { database, transaction, context, ids } = this.#session;
     const table = this.#table;
     const counting = (await countingId(database, transaction, context.link.id)) ?? "";
+    const declared = this.#counters.filter(({ name }) => isDeclared(table.linked, name));
     const isTop = !isAlsoBranch(context);
     const keys = await ids.targetKeys(
       table,
@@ -60,7 +62,10 @@ export class HubCounters {
     return proposals.map((given, i) => {
       const { edit, hub, row } = given;
       if (!row || (hub && !given.base && (edit.adopted || isMoved(given)))) return given;
-      const counters = this.#counters.filter(({ position }) => !given.unknown.includes(position));
+      // Only `merge` says that two sites' first values add up, or that a change outlives the rows that made it.
+      const counters = (hub && !given.base ? declared : this.#counters).filter(
+        ({ position }) => !given.unknown.includes(position),
+      );
       const known = stored[i]?.totals ?? {};
       const isBehind = isTop && edit.counted?.counting === counting && edit.counted.batch > (stored[i]?.batch ?? 0);
       // guard: count again
@@ -75,6 +80,7 @@ export class HubCounters {
         if (change !== "0") added.set(name, change);
         if (!hub) continue;
         totals.set(name, sum(amountIn(told, name), change));
+        if (!declared.includes(counter)) continue;
         whole[position] = counter.plus(
           whole[position] ?? null,
           difference(amountIn(told, name), amountIn(known, name)),

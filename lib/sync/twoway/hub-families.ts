@@ -57,7 +57,7 @@ export class HubFamilies {
     if (fate === "revived") {
       if (!base || !row || this.#session.refusals.of(table, key)) return proposal;
       lose("hub", hub ? withValuesAt(hub, places, row) : row);
-      return { ...proposal, base: hub && withValuesAt(base, places, hub), sent: { base, row } };
+      return { ...proposal, base: hub && withValuesAt(base, places, hub) };
     }
     if (!base || !hub) return proposal;
     if (fate === "held") {
@@ -65,7 +65,7 @@ export class HubFamilies {
       return { ...proposal, row: base };
     }
     lose("branch", row ? withValuesAt(row, places, hub) : hub);
-    return { ...proposal, row: row ? withValuesAt(row, places, base) : base, sent: { base, row } };
+    return { ...proposal, row: row ? withValuesAt(row, places, base) : base };
   }
 
   /** The hub takes this verdict on a proposal. A row that has `moved` to another key was not deleted. */

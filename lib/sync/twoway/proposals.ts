@@ -30,8 +30,6 @@ export interface Proposal {
   readonly unsent: readonly number[];
   /** Those whose changes add to the hub's. */
   readonly counters?: readonly Counter[];
-  /** What the branch had sent, where the fate of a parent's delete has overruled that. */
-  readonly sent?: Pick<Proposal, "base" | "row">;
 }
 
 /** Reads the hub's rows under a lock, a bounded number at a time. */

@@ -1,0 +1,104 @@
+/** Works out what the application's triggers make of each of a two-way link's columns. */
+import type { Derivation, DerivationKind } from "../../model/derivation.ts";
+import type { Link, TableRule } from "../../model/link.ts";
+import { formatName } from "../../model/names.ts";
+import {
+  type ApplicationTrigger,
+  type Column,
+  findColumn,
+  findNamed,
+  mentions,
+  type Table,
+} from "../../model/schema.ts";
+
+/** What this file needs of a `LinkedTable`. */
+export interface Derivable {
+  readonly id: string;
+  readonly rule: TableRule;
+  readonly source: Table;
+  readonly columns: readonly Column[];
+  readonly key: readonly Column[];
+  readonly matchOn?: readonly Column[];
+  readonly counters: readonly Column[];
+  readonly derived?: ReadonlyMap<string, DerivationKind>;
+}
+
+/** A table's triggers as a definition holds them: without their SQL, which only the hub's own catalog may supply. */
+export function withoutSql(triggers: readonly ApplicationTrigger[], carried: readonly Column[]): ApplicationTrigger[] {
+  return triggers.map(({ derives, ...trigger }) => ({
+    ...trigger,
+    ...(derives && {
+      derives: derives.map(({ replay, ...derivation }) =>
+        replay?.columns.some((name) => !findColumn({ columns: carried }, name))
+          ? { ...derivation, kind: "unknown" }
+          : derivation,
+      ),
+    }),
+  }));
+}
+
+/** What a change of definition must notice. */
+export const derivedBy = ({ triggers = [] }: Table): string[] =>
+  triggers.flatMap(({ derives = [] }) =>
+    derives.map(({ table, column, kind }) => `${kind} ${formatName(table)} ${column}`),
+  );
+
+const TOTALS: readonly DerivationKind[] = ["increment", "sum", "aggregate"];
+
+/** Gives each table its `derived` columns, and adds to its counters those that triggers add to. */
+export function withDerived<T extends Derivable>(link: Link, tables: readonly T[]): T[] {
+  const ids = new Set(tables.map(({ id }) => id));
+  const all = tables.flatMap(({ id, source, rule }) =>
+    (link.twoWay ? (source.triggers ?? []) : []).flatMap(({ name, derives = [] }) => {
+      const runs = findNamed(Object.entries(rule.triggers ?? {}), name, ([named]) => named)?.[1];
+      return derives.map((derivation): Derivation & { owner: string } => {
+        const readsOutside = derivation.sources?.some((table) => !ids.has(formatName(table)));
+        const isKnown = derivation.kind === "time" || (!readsOutside && !runs);
+        return { ...derivation, owner: id, kind: isKnown ? derivation.kind : "unknown" };
+      });
+    }),
+  );
+  return tables.map((table) => {
+    const own = all.filter((derivation) => formatName(derivation.table) === table.id);
+    const feedsTotals = all.some(({ owner, kind }) => owner === table.id && TOTALS.includes(kind));
+    if (own.length === 0 && !feedsTotals) return table;
+    const derived = new Map<string, DerivationKind>();
+    for (const column of table.columns) {
+      const kind = agreedKind(own.filter((derivation) => derivation.column === column.name).map(({ kind }) => kind));
+      const adds = kind === "increment" || kind === "revision";
+      if (kind) derived.set(column.name, adds && !canAdd(link, table, column) ? "unknown" : kind);
+    }
+    const counters = table.columns.filter(
+      (column) => table.counters.includes(column) || ["increment", "revision"].includes(derived.get(column.name) ?? ""),
+    );
+    return { ...table, derived, counters, feedsTotals };
+  });
+}
+
+function agreedKind(kinds: readonly DerivationKind[]): DerivationKind | undefined {
+  const groups: DerivationKind[][] = [["time"], ["revision"], ["increment", "revision"], ["sum"], ["aggregate", "sum"]];
+  if (kinds.length === 0) return undefined;
+  return groups.find((group) => kinds.every((kind) => group.includes(kind)))?.[0] ?? "unknown";
+}
+
+/** Whether every site's change to the column could count, as with `merge: "add"`. */
+export function canAdd({ twoWay }: Link, { source, key, matchOn = [], rule }: Derivable, column: Column): boolean {
+  const { name, type, identity } = column;
+  const constrained = [source.key, ...[...source.uniques, ...source.foreignKeys].map(({ columns }) => columns)];
+  return (
+    ["integer", "decimal", "float", "any"].includes(type.kind) &&
+    !identity &&
+    ![...key, ...matchOn].includes(column) &&
+    !constrained.flat().includes(name) &&
+    !(typeof twoWay === "object" && findColumn(source, twoWay.newest) === column) &&
+    !mentions(rule.where ?? "", name)
+  );
+}
+
+/** The positions of the columns of these kinds. */
+export const derivedPlaces = ({ columns, derived }: Derivable, ...kinds: DerivationKind[]): number[] =>
+  columns.flatMap(({ name }, i) => (kinds.some((kind) => derived?.get(name) === kind) ? i : []));
+
+/** Whether the config names this counter. One that only a trigger has made is not counted in as many cases. */
+export const isDeclared = ({ rule, source }: Derivable, name: string): boolean =>
+  Object.keys(rule.merge ?? {}).some((named) => findColumn(source, named)?.name === name);
