@@ -7,7 +7,7 @@ import { digest } from "../protocol/digest.ts";
 import type { State } from "../protocol/state.ts";
 import { makeRoomForGrants } from "../replica/grants.ts";
 import type { Ledger } from "../replica/ledger.ts";
-import { readLedger } from "../replica/ledger.ts";
+import { readLedger, upgradeJoining } from "../replica/ledger.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { hasGrants } from "../schema/granted.ts";
 import type { Resolved } from "../schema/linked-table.ts";
@@ -42,5 +42,6 @@ export async function resolveTarget(context: Context, database: Database, reader
   }
   if (!ledger || !context.cache.target)
     throw new Refused({ ...NOT_SET_UP, cause: "The link has not been set up at the target." });
+  upgradeJoining(ledger, context.cache.target.tables);
   return [ledger, context.cache.target];
 }
