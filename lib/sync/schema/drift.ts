@@ -3,13 +3,14 @@ import type { Link, TableRule } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { describeType, identityOf, type Table } from "../../model/schema.ts";
 import { digest } from "../protocol/digest.ts";
+import { derivedBy } from "./derived.ts";
 import { idOfTable } from "./lineage.ts";
 import { carriedPart, type LinkedTable } from "./linked-table.ts";
 import { omitsColumns } from "./omitted.ts";
 
 /** A digest of the tables that differ from the definition. `rules` has the source's tables as they are now. */
 export function driftOf(
-  { schemaChanges }: Link,
+  { schemaChanges, twoWay }: Link,
   tables: readonly LinkedTable[],
   rules: ReadonlyMap<Table, TableRule>,
 ): string | undefined {
@@ -19,6 +20,7 @@ export function driftOf(
   const translates = tables.some(({ ownIds }) => ownIds);
   const traitsOf = (table: Table, counts: boolean): string[] => [
     JSON.stringify([idOfTable(table), counts && table.alterations]),
+    ...(twoWay ? derivedBy(table) : []),
     ...table.columns.map((column) =>
       JSON.stringify([column.name, identityOf(column), describeType(column.type), column.nullable]),
     ),
