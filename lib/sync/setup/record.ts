@@ -13,6 +13,7 @@ import { startCounting } from "../replica/counting.ts";
 import { emptyLedger, ledgerName, readLedger, upgradeJoining, writeLedger } from "../replica/ledger.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName, readersOf } from "../replica/readers.ts";
+import { derivedBy } from "../schema/derived.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
@@ -65,6 +66,7 @@ export function revise(
         uniques.map(({ columns, terms, filter }) => JSON.stringify([terms ?? columns, filter])).sort(),
         foreignKeys.map((key) => [key.columns, key.parent, key.parentColumns, !(key.disabled || key.untrusted)]),
       ]),
+      link.twoWay ? tables.flatMap(derivedBy).sort() : [],
     );
   return latest && fingerprint(latest) === fingerprint(definition) ? latest : definition;
 }
