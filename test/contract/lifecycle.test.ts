@@ -75,6 +75,38 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     expect(await world.history("pay")).toMatchObject([{ detail: expect.stringContaining("both were kept") }]);
   });
 
+  test("a link that is uninstalled and adopts its rows again pairs those whose ids had come to differ", async () => {
+    const { hub, branch, world, expectBoth } = await withOwnIds(sites, { hub: [...SCHEMA.hub, SLIP] });
+    const slip = (name, item) => `INSERT INTO slip (pay, item) SELECT id, '${item}' FROM pay WHERE name = '${name}'`;
+    await hub.exec(pay("Eve"), slip("Cat", "rug"));
+    await branch.exec(slip("Dan", "pen"));
+    await world.sync();
+    await world.uninstall();
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 0 });
+    await expectBoth("SELECT name, item FROM pay p LEFT JOIN slip s ON s.pay = p.id ORDER BY name", [
+      ["Ann", null],
+      ["Bob", null],
+      ["Cat", "rug"],
+      ["Dan", "pen"],
+      ["Eve", null],
+    ]);
+  });
+
+  test("adopted rows that share a unique value are one row, whatever their ids", async () => {
+    const table = PAY.replace("NOT NULL", "NOT NULL UNIQUE");
+    const schemas = {
+      hub: [table, pay("Ann", "Bob")],
+      branch: [table, pay("Own", "Ann"), "UPDATE pay SET amount = 2"],
+    };
+    const { world, expectBoth } = await hubAndBranch(sites, schemas, { ids: "mapped" });
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 1 });
+    await expectBoth("SELECT name, amount FROM pay ORDER BY name", [
+      ["Ann", 1],
+      ["Bob", 1],
+      ["Own", 2],
+    ]);
+  });
+
   test("a parent cannot leave while its children refer to it by mapped ids", async () => {
     const { world, carry } = await withOwnIds(sites, { hub: [...SCHEMA.hub, SLIP] });
     carry("team", "slip");

@@ -156,7 +156,7 @@ export function idColumn(table: Table): Column | undefined {
 }
 
 /** The columns that both sides can sort, and in which they agree on what is equal. */
-function matchableColumns({ from, to }: Link, { columns }: Table): Column[] {
+export function matchableColumns({ from, to }: Link, { columns }: Table): Column[] {
   const hasOneSpelling = from.engine.enforcesTypes || !to.engine.enforcesTypes;
   const isMatchable = ({ type: { kind, length, collation }, generated }: Column): boolean => {
     if (generated) return false;

@@ -1,83 +1,194 @@
 /** Recognises the hub's rows among those that a branch with mapped ids had before the link. */
-
-import { collect } from "../../model/chunks.ts";
-import type { Row, Value } from "../../model/values.ts";
+import { collect, groupBy, slices } from "../../model/chunks.ts";
+import { type Key, pick, type Row, type Value } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { branchId, idText, isUnsent } from "../protocol/ids.ts";
 import type { Match } from "../replica/id-map.ts";
-import { namesOf } from "../schema/linked-table.ts";
+import { matchableColumns, namesOf, rowDigester } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { comparer } from "./bases.ts";
 
 const LOOKALIKE =
-  "The branch had a row with this id and mostly the same values, but nothing shows that the two are one row, so both were kept. If they are one, delete either; this is what the branch had.";
+  "The branch had a row much like the hub's, but nothing shows that the two are one, so both were kept. If they are one, delete either; this is what the branch had.";
+
+/** One of the hub's rows, and one of the branch's that has no id of the hub's yet. Both are in the link's columns. */
+interface Pair {
+  readonly position: number;
+  readonly hub: Row;
+  readonly id: NonNullable<Value>;
+  /** In the hub's ids. */
+  readonly local: Row;
+}
 
 /**
- * Rows with the same id are one row if they share a unique value, or all their values. Where at least half of the shared
- * ids have equal rows, the table is a copy of the hub's, and every id below the highest of those was given before the
- * copy was made. Any other two rows stay two, and a person is told of those that look alike.
+ * Two rows are one if they have the same id and values, or share a value that must be unique. Where that shows the tables
+ * to have a common past, so are two with the same values under other ids. Where no id differs, and at least half of
+ * the shared ids have equal rows, the table is a copy: every id below the highest of those was given before it was made.
+ * Any other two rows stay two, and a person is told of those that look alike.
  */
-export function sameIds(session: ApplySession, table: TargetTable, sent: readonly string[]): Match {
-  const columns = namesOf(table.linked.columns);
-  const same = comparer(session.context, table);
-  const idName = table.keyNames[0] ?? "";
-  const compared = [...columns.keys()].filter((i) => columns[i] !== idName && sent.includes(columns[i] ?? ""));
-
+export function adoptedRows(session: ApplySession, table: TargetTable, sent: readonly string[]): Match {
   return async (rows) => {
-    const cell = (row: Row, i: number): Value => row[sent.indexOf(columns[i] ?? "")] ?? null;
-    const ids = rows.map((row) => row[sent.indexOf(idName)] ?? "");
-    const found = await collect(
-      session.transaction.lookup(
-        table.project(columns).projection,
-        ids.map((id) => [id]),
-      ),
+    const adoption = new Adoption(session, table, sent, rows);
+    const [idName = ""] = table.keyNames;
+    const sameId = await adoption.pairsBy([idName]);
+    const equal = adoption.take(sameId.filter(adoption.isEqual));
+    const byUnique: Pair[] = [];
+    for (const { columns, filter, terms } of table.linked.source.uniques)
+      if (!filter && !terms) byUnique.push(...adoption.take(await adoption.pairsBy(columns)));
+
+    const twins = await adoption.twins();
+    const related = equal.length + byUnique.length > 0 || twins.length === rows.length;
+    const moved = [...byUnique, ...(related ? adoption.take(twins) : [])];
+    const numberOf = ({ id }: Pair): bigint => BigInt(idText(id));
+    if (equal.length * 2 >= sameId.length && moved.every((pair) => idText(pair.id) === adoption.idOf(pair.hub))) {
+      const [highest = 0n] = equal.map(numberOf).sort((a, b) => Number(b - a));
+      adoption.take(sameId.filter((pair) => numberOf(pair) < highest));
+    }
+    await adoption.report([...twins, ...sameId.filter(adoption.isAlike)]);
+    return adoption.ids;
+  };
+}
+
+class Adoption {
+  /** For each of the hub's rows, the id of the branch's that is the same one. */
+  readonly ids: (Value | undefined)[];
+  readonly #session: ApplySession;
+  readonly #table: TargetTable;
+  readonly #columns: readonly string[];
+  readonly #rows: readonly Row[];
+  readonly #idPlace: number;
+  /** The positions of the columns that the hub has sent, but for the id. */
+  readonly #compared: readonly number[];
+  readonly #same: ReturnType<typeof comparer>;
+  readonly #taken = new Set<string>();
+
+  constructor(session: ApplySession, table: TargetTable, sent: readonly string[], rows: readonly Row[]) {
+    const columns = namesOf(table.linked.columns);
+    this.#session = session;
+    this.#table = table;
+    this.#columns = columns;
+    this.#rows = rows.map((row) => columns.map((name) => row[sent.indexOf(name)] ?? null));
+    this.#idPlace = columns.indexOf(table.keyNames[0] ?? "");
+    this.#compared = [...columns.keys()].filter((i) => i !== this.#idPlace && sent.includes(columns[i] ?? ""));
+    this.#same = comparer(session.context, table);
+    this.ids = rows.map(() => undefined);
+  }
+
+  idOf = (row: Row): string => idText(row[this.#idPlace] ?? "");
+
+  isEqual = ({ hub, local }: Pair): boolean => this.#compared.every((i) => this.#same(i, hub[i], local[i]));
+
+  isAlike = ({ hub, local }: Pair): boolean => {
+    const filled = this.#compared.filter((i) => hub[i] !== null || local[i] !== null);
+    return filled.filter((i) => this.#same(i, hub[i], local[i])).length * 2 > filled.length;
+  };
+
+  /** Makes each pair one row, unless either of its rows is taken, and returns those that it did. */
+  take(pairs: readonly Pair[]): Pair[] {
+    return pairs.filter((pair) => {
+      if (!this.#isOpen(pair)) return false;
+      this.ids[pair.position] = pair.id;
+      this.#taken.add(idText(pair.id));
+      return true;
+    });
+  }
+
+  /** Each open row of the hub's, with the branch's row that has its values in these columns, which are unique. */
+  async pairsBy(names: readonly string[]): Promise<Pair[]> {
+    const wanted = await this.#openValues(names);
+    const found = await collect(this.#lookUp(names, wanted));
+    const locals = await this.#locals(found.map(([, key]) => key));
+    return found.flatMap(([i], n) => this.#pair(wanted[i]?.position, locals[n]));
+  }
+
+  /** The open rows of the hub's for which the branch has one with the same values, paired in the order of their ids. */
+  async twins(): Promise<Pair[]> {
+    const { link } = this.#session.context;
+    const { linked, references } = this.#table;
+    const open = [...this.#rows.entries()].filter(([position]) => this.ids[position] === undefined);
+    const names = namesOf(matchableColumns(link, linked.source)).filter((name) => {
+      const place = this.#columns.indexOf(name);
+      return (
+        this.#compared.includes(place) &&
+        references.get(name) !== linked.id &&
+        open.every(([, row]) => row[place] !== null)
+      );
+    });
+    if (open.length === 0 || names.length === 0) return [];
+
+    const wanted = [
+      ...new Map((await this.#openValues(names)).map((one) => [JSON.stringify(one.values), one])).values(),
+    ];
+    const keys = (await collect(this.#lookUp(names, wanted))).map(([, key]) => key);
+    const digester = rowDigester(link, linked, pick(this.#columns, this.#compared) as string[]);
+    const digestOf = (row: Row): string => digester(pick(row, this.#compared));
+    const waiting = groupBy(open, ([, row]) => digestOf(row));
+    const pairs: Pair[] = [];
+    const inOrder = keys.toSorted(([a], [b]) => Number(BigInt(idText(a ?? 0)) - BigInt(idText(b ?? 0))));
+    for (const some of slices(inOrder, this.#table.pageSize.rows)) {
+      for (const local of await this.#locals(some))
+        if (local && !this.#taken.has(idText(local.id)))
+          pairs.push(...this.#pair(waiting.get(digestOf(local.row))?.shift()?.[0], local));
+    }
+    return pairs;
+  }
+
+  /** Records a conflict for each of the hub's rows that stays apart from one of these. */
+  async report(pairs: readonly Pair[]): Promise<void> {
+    const [session, table] = [this.#session, this.#table];
+    const apart = new Map(pairs.filter((pair) => this.#isOpen(pair)).map((pair) => [pair.position, pair]));
+    const conflicts = [...apart.values()].map(({ hub, local }) => {
+      const id = hub[this.#idPlace] ?? null;
+      return keptRow(session, table, "conflict", LOOKALIKE, [id], this.#columns, local.with(this.#idPlace, id));
+    });
+    await keep(session, conflicts);
+    session.ledger.conflicts += conflicts.length;
+  }
+
+  #isOpen({ position, id }: Pair): boolean {
+    return this.ids[position] === undefined && !this.#taken.has(idText(id));
+  }
+
+  #pair(position: number | undefined, local: { id: Pair["id"]; row: Row } | undefined): Pair[] {
+    if (position === undefined || !local) return [];
+    return [{ position, hub: this.#rows[position] ?? [], id: local.id, local: local.row }];
+  }
+
+  /** What the open rows have in these columns, as the branch would have it. The table's own id is taken as it is. */
+  async #openValues(names: readonly string[]): Promise<{ position: number; values: Key }[]> {
+    const places = names.map((name) => this.#columns.indexOf(name));
+    const open = places.includes(-1)
+      ? []
+      : [...this.#rows.keys()].filter((position) => this.ids[position] === undefined);
+    const sent = open.map((position) => pick(this.#rows[position] ?? [], places));
+    const here = places.includes(this.#idPlace) ? sent : await this.#session.ids.toTarget(this.#table, names, sent);
+    return open.flatMap((position, i) => (!here[i] || here[i].includes(null) ? [] : { position, values: here[i] }));
+  }
+
+  #lookUp(names: readonly string[], wanted: readonly { values: Key }[]): AsyncIterable<[number, Key][]> {
+    const key = names.flatMap((name) => this.#table.column(name) ?? []);
+    return this.#session.transaction.lookup(
+      { ...this.#table.keyProjection, key, exactKeys: false },
+      wanted.map(({ values }) => values),
     );
-    const locals = await session.ids.toSource(
+  }
+
+  /** Undefined for a row that is mapped already. */
+  async #locals(keys: readonly Key[]): Promise<({ id: Pair["id"]; row: Row } | undefined)[]> {
+    const [{ transaction, ids }, table, columns] = [this.#session, this.#table, this.#columns];
+    const found = new Map(await collect(transaction.lookup(table.project(columns).projection, keys)));
+    const rows = await ids.toSource(
       table,
       columns,
-      found.map(([, row]) => row),
+      keys.map((_, i) => found.get(i) ?? []),
       true,
     );
-    const pairs = found.map(([position], n) => {
-      const row = rows[position] ?? [];
-      // A row may refer to one of its own table that is about to be recognised.
-      const local = (i: number, value = locals[n]?.[i] ?? null): Value =>
-        value !== null && table.references.has(columns[i] ?? "") ? branchId(idText(value)) : value;
-      const agreeing = compared.filter((i) => same(i, cell(row, i), local(i)));
-      const [filled, shared] = [compared, agreeing].map((some) =>
-        some.filter((i) => cell(row, i) !== null || local(i) !== null),
-      ) as [number[], number[]];
-      const sharesUnique = table.linked.source.uniques.some((index) =>
-        index.columns.every((name) => shared.includes(columns.indexOf(name))),
-      );
-      return {
-        position,
-        id: BigInt(idText(ids[position] ?? "")),
-        equal: agreeing.length === compared.length,
-        sharesUnique,
-        alike: shared.length * 2 > filled.length,
-        local: locals[n],
-      };
-    });
-
-    const equal = pairs.filter((pair) => pair.equal);
-    const isCopy = equal.length * 2 >= pairs.length;
-    const [highest = 0n] = equal.map(({ id }) => id).sort((a, b) => Number(b - a));
-    const isOne = (pair: (typeof pairs)[number]): boolean =>
-      pair.equal || pair.sharesUnique || (isCopy && pair.id < highest);
-    const lookalikes = pairs.filter(
-      (pair) => pair.alike && !isOne(pair) && isUnsent(pair.local?.[columns.indexOf(idName)] ?? null),
+    // A row may refer to one of its own table that is about to be recognised.
+    const asAtHub = (value: Value, i: number): Value =>
+      isUnsent(value) && table.references.get(columns[i] ?? "") === table.id ? branchId(value) : value;
+    return rows.map((row, i) =>
+      row && isUnsent(row[this.#idPlace] ?? null) ? { id: keys[i]?.[0] ?? "", row: row.map(asAtHub) } : undefined,
     );
-    await keep(
-      session,
-      lookalikes.map(({ position, local }) => {
-        const id = ids[position] ?? null;
-        return keptRow(session, table, "conflict", LOOKALIKE, [id], columns, local?.with(columns.indexOf(idName), id));
-      }),
-    );
-    session.ledger.conflicts += lookalikes.length;
-    const matched = new Set(pairs.filter(isOne).map(({ position }) => position));
-    return ids.map((id, i) => (matched.has(i) ? id : undefined));
-  };
+  }
 }

@@ -16,7 +16,7 @@ import { writeAll } from "../apply/write.ts";
 import type { Manifest } from "../protocol/batch.ts";
 import { branchOf } from "../replica/ledger.ts";
 import type { TargetTable } from "../schema/target-table.ts";
-import { sameIds } from "./adopt.ts";
+import { adoptedRows } from "./adopt.ts";
 import { showHeld, takeAnswer } from "./answers.ts";
 import { branchTables } from "./bases.ts";
 import { TableMerge } from "./branch-table.ts";
@@ -102,5 +102,5 @@ async function recognise(
   if (!ownIds || rule.ids !== "mapped") return;
   if (matchOn) await session.ids.recognise(table, columns, rows);
   else if (session.ledger.adopted?.includes(table.id))
-    await session.ids.recognise(table, columns, rows, sameIds(session, table, columns));
+    await session.ids.recognise(table, columns, rows, adoptedRows(session, table, columns));
 }
