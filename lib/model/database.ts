@@ -205,6 +205,8 @@ export interface WriteOptions {
   readonly lock?: string;
   /** Foreign keys will be suspended, which SQLite must know before it begins. */
   readonly unchecked?: boolean;
+  /** The application writes here too. Where a writer locks out all others, it gets its turn before this one begins. */
+  readonly yields?: boolean;
 }
 
 export const BUSY = Symbol("busy");

@@ -20,6 +20,7 @@ import { SqliteSession, STAGE } from "./session.ts";
 import { changesOf, SqliteSnapshot } from "./snapshot.ts";
 import { SqliteTransaction } from "./transaction.ts";
 import { LOG_TABLE } from "./triggers.ts";
+import { Turns } from "./turns.ts";
 import { types } from "./types.ts";
 import { upkeep } from "./upkeep.ts";
 
@@ -77,10 +78,9 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
 
   const reading = ["BEGIN", "SELECT 1 FROM sqlite_schema LIMIT 1"];
   // The ledger must not report a batch that a power cut could still take back.
-  const writing = (checked = true): string[] => [
-    `PRAGMA synchronous = FULL; PRAGMA foreign_keys = ${checked}`,
-    "BEGIN IMMEDIATE",
-  ];
+  const durable = (checked: boolean): string => `PRAGMA synchronous = FULL; PRAGMA foreign_keys = ${checked}`;
+  const writing = (checked = true): string[] => [durable(checked), "BEGIN IMMEDIATE"];
+  const turns = new Turns();
 
   function read<T>(work: (snapshot: Snapshot) => Promise<T>): Promise<T> {
     return inSession(reading, (session) => work(new SqliteSnapshot(session, async () => catalog(session))));
@@ -154,8 +154,12 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
     readCommitted: read,
 
     // Every writer has the whole file to itself, so a named lock would add nothing.
-    write: <T>(work: (transaction: Transaction) => Promise<T>, { unchecked }: WriteOptions = {}) =>
-      inSession(writing(!unchecked), (session) => work(new SqliteTransaction(session, async () => catalog(session)))),
+    write<T>(work: (transaction: Transaction) => Promise<T>, { unchecked, yields }: WriteOptions = {}) {
+      const begun = (session: SqliteSession): Promise<T> =>
+        work(new SqliteTransaction(session, async () => catalog(session)));
+      if (!yields) return inSession(writing(!unchecked), begun);
+      return inSession([durable(!unchecked)], (session) => turns.take(session, () => begun(session)));
+    },
 
     latestVersion: () =>
       inSession(reading, async (session) => {

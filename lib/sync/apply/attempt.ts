@@ -48,7 +48,11 @@ export async function withRetries<T>(
       afterCommit(write);
     };
     try {
-      const options = { lock: ledgerName(link.id, direction), unchecked: strategy.foreignKeysSuspended };
+      const options = {
+        lock: ledgerName(link.id, direction),
+        unchecked: strategy.foreignKeysSuspended,
+        yields: Boolean(link.twoWay),
+      };
       const result = await database.write(async (transaction) => {
         const result = await work({ ...given, transaction, strategy, afterCommit, aroundCommit });
         worked = true;

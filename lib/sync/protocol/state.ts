@@ -91,6 +91,8 @@ export interface TargetReport {
   /** That try, and the `retry` request that it served. */
   readonly retried?: { readonly at: number; readonly tookMs: number; readonly ticket: number };
   readonly held?: number;
+  /** The branch is sending its edits in pieces, and more are to come. */
+  readonly unfinished?: boolean;
   readonly retries?: number;
   readonly unfollowed?: readonly Unfollowed[];
   readonly countersBehind?: readonly string[];

@@ -160,6 +160,8 @@ function captureDue({ link, limits }: Settings, state: State, { direction, now, 
   if (wanted && tried !== requestDigest(state)) return true;
   // A load that ran out of time goes on by message, whatever fault preceded it. The timer takes over only if it stalls.
   if (message && continuedAt > 0) return true;
+  // A branch sends its next piece as soon as the last is answered.
+  if (message && direction === "up" && state.target("main").unfinished) return true;
   if (!message && elapsed(now, continuedAt) < STALLED_MS) return false;
   const pageDue =
     direction === "main" && nextPage(positionsOf(state), state) === "rested" && hasRested(state, limits, now);
