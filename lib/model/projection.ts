@@ -10,6 +10,8 @@ export interface Projection {
   readonly key: readonly Column[];
   /** Text keys match only when spelt alike, whatever the collation says. */
   readonly exactKeys?: boolean;
+  /** A value that alone makes its row larger than this is not read. The row has `TOO_LARGE`, and may lack others. */
+  readonly rowBytes?: number;
   readonly where?: Filter;
   readonly added?: readonly AddedColumn[];
   /**

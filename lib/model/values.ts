@@ -61,6 +61,12 @@ export function sizeOf(row: Row): number {
   return size;
 }
 
+/** Is read in place of a value that is past its projection's `rowBytes`. Like any digest, it is never written. */
+export const TOO_LARGE: Value = Object.freeze({ digest: "too large to read" });
+
+export const isTooLarge = (row: Row, rowBytes: number, size = sizeOf(row)): boolean =>
+  size > rowBytes || row.includes(TOO_LARGE);
+
 export function pick(row: Row, positions: readonly number[]): Value[] {
   return positions.map((position) => row[position] ?? null);
 }

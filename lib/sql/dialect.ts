@@ -71,6 +71,8 @@ export interface Dialect {
   digest(terms: readonly Term[]): string;
   /** What `Session.hashRanges` takes of a row. Case, trailing spaces, NULL and the bounds of each term all count. */
   fingerprint(terms: readonly Term[]): string;
+  /** A condition that the value takes more than this in a batch, which does not read it. Undefined if none can. */
+  exceeds(term: Term, bytes: number): string | undefined;
   /** Joins with the left side as the outer loop, where the engine needs telling. */
   readonly join: string;
   /** Keeps others from changing or inserting the rows that a query looks for. */

@@ -2,11 +2,16 @@
 import { mapChunks } from "../model/chunks.ts";
 import type { AuditEntry, Chunks, Projection } from "../model/database.ts";
 import { type Key, type Row, textOf, type Value } from "../model/values.ts";
+import { marked } from "./large-rows.ts";
 
 /** A row of `changesQuery` is the logged key and then the table's row, whose own key is NULL only if it is missing. */
-export function toChanges({ key, columns }: Projection, rows: Chunks): Chunks<[Key, Row | undefined]> {
+export function toChanges(projection: Projection, rows: Chunks): Chunks<[Key, Row | undefined]> {
+  const { key, columns } = projection;
   const ownKey = key.length + columns.findIndex(({ name }) => name === key[0]?.name);
-  return mapChunks(rows, (row) => [row.slice(0, key.length), row[ownKey] === null ? undefined : row.slice(key.length)]);
+  return mapChunks(marked(projection, rows, key.length), (row) => [
+    row.slice(0, key.length),
+    row[ownKey] === null ? undefined : row.slice(key.length),
+  ]);
 }
 
 const OPERATIONS = { I: "insert", U: "update", D: "delete" } as const;

@@ -16,6 +16,7 @@ import {
 } from "./dialect.ts";
 import { filterParameters, ownedBy } from "./filters.ts";
 import { keyRange } from "./key-range.ts";
+import { bounded } from "./large-rows.ts";
 
 export const integer = (sql: string): Term => ({ sql, type: INTEGER });
 export const text = (sql: string): Term => ({ sql, type: TEXT });
@@ -26,6 +27,15 @@ export async function anyRow(session: Session, from: string, parameters: Query["
 
 export function stored(dialect: Dialect, column: Column): Term {
   return { sql: `t.${dialect.quote(column.name)}`, type: column.type };
+}
+
+/** The terms that read a projection's rows. `marked` turns their values into those rows. */
+function rowTerms(dialect: Dialect, projection: Projection): Term[] {
+  return bounded(
+    dialect,
+    projection,
+    projection.columns.map((column) => stored(dialect, column)),
+  );
 }
 
 export function allOf(conditions: readonly (string | undefined | false)[]): string {
@@ -94,7 +104,7 @@ export function lookupQuery(
     unseenBy && notSeen(dialect, { ...projection, key: seenKey }),
   ]);
   return {
-    select: [integer(POSITION), ...projection.columns.map((column) => stored(dialect, column))],
+    select: [integer(POSITION), ...rowTerms(dialect, projection)],
     from: `${joined(dialect, projection, stage, lock ? dialect.lock : "")} WHERE ${conditions}`,
     parameters: { ...stage.parameters, ...filterParameters(projection), ...scanParameter(unseenBy) },
   };
@@ -129,6 +139,7 @@ export function scanQueries(dialect: Dialect, projection: Projection, range: Ran
   const order = projection.key.map((column) => `${stored(dialect, column).sql}${range.descending ? " DESC" : ""}`);
   return rangeQueries(dialect, projection, range).map((query) => ({
     ...query,
+    select: rowTerms(dialect, projection),
     from: `${query.from} ORDER BY ${order.join(", ")}`,
     limit: range.limit,
   }));
@@ -155,10 +166,7 @@ export function changesQuery(dialect: Dialect, projection: Projection, changed: 
   const keys = projection.key.map((column) => stored(dialect, column).sql);
   const condition = allOf([...keys.map((key, i) => `${key} = ${staged(i)}`), ownedBy(dialect, projection)]);
   return {
-    select: [
-      ...projection.key.map(({ type }, i) => ({ sql: staged(i), type })),
-      ...projection.columns.map((column) => stored(dialect, column)),
-    ],
+    select: [...projection.key.map(({ type }, i) => ({ sql: staged(i), type })), ...rowTerms(dialect, projection)],
     from: `(${changed}) AS changed LEFT JOIN ${dialect.table(projection.table.name)} AS t ON ${condition}`,
     parameters: filterParameters(projection),
   };

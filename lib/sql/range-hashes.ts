@@ -1,7 +1,17 @@
 /** The SELECTs that cut a table into ranges of keys, and hash those inside the database. */
 import type { KeyRange, Projection } from "../model/database.ts";
-import { type Dialect, FINGERPRINT, type Interleaved, POSITION, type Query, type Stage, staged } from "./dialect.ts";
-import { rangeQueries, stored } from "./queries.ts";
+import {
+  type Dialect,
+  FINGERPRINT,
+  type Interleaved,
+  POSITION,
+  type Query,
+  type Stage,
+  staged,
+  type Term,
+} from "./dialect.ts";
+import { unlessTooLarge } from "./large-rows.ts";
+import { rangeQueries, stored, text } from "./queries.ts";
 
 const namedKey = (dialect: Dialect, { key }: Projection): string =>
   key.map((column, i) => `${stored(dialect, column).sql} AS ${staged(i)}`).join(", ");
@@ -34,9 +44,12 @@ export function boundariesQuery(
  */
 export function interleaved(dialect: Dialect, projection: Projection, range: KeyRange, ends: Stage): Interleaved {
   const levels = rangeQueries(dialect, projection, range);
+  // A row that is too large makes its range differ, and is then met by its key.
+  const fingerprint = (terms: readonly Term[]): string =>
+    unlessTooLarge(dialect, projection, dialect.fingerprint(terms), () => dialect.fingerprint([text("'too large'")]));
   const rows = levels.map(
     ({ select, from }) =>
-      `SELECT ${dialect.fingerprint(select)} AS ${FINGERPRINT}, ${namedKey(dialect, projection)}, -1 AS ${POSITION} FROM ${from}`,
+      `SELECT ${fingerprint(select)} AS ${FINGERPRINT}, ${namedKey(dialect, projection)}, -1 AS ${POSITION} FROM ${from}`,
   );
   const bounds = projection.key.map(({ type }, i) => dialect.cast(type, staged(i))).join(", ");
   return {

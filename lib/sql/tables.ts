@@ -10,6 +10,7 @@ import type { Column, ForeignKey, Table } from "../model/schema.ts";
 import type { Key, Row } from "../model/values.ts";
 import { type Parameters, POSITION, type Session, type Stage } from "./dialect.ts";
 import { filterParameters } from "./filters.ts";
+import { marked } from "./large-rows.ts";
 import { keyFacts, lookupQuery, orphansQuery, scanParameter, scanQueries } from "./queries.ts";
 import { boundariesQuery, interleaved } from "./range-hashes.ts";
 import { addSeen, moveSeen, seenAmong } from "./seen.ts";
@@ -58,7 +59,7 @@ export class Tables<S extends Session> {
     await this.admit(projection);
     let { limit } = range;
     for (const query of scanQueries(this.session.dialect, projection, range)) {
-      for await (const rows of this.session.select({ ...query, limit })) {
+      for await (const rows of marked(projection, this.session.select({ ...query, limit }))) {
         if (limit !== undefined) limit -= rows.length;
         yield rows;
       }
@@ -74,7 +75,7 @@ export class Tables<S extends Session> {
     for (const [stage, some] of parts) {
       const facts = keyFacts(projection, some, [...projection.key.keys()]);
       const rows = this.session.select(lookupQuery(this.session.dialect, projection, stage, facts, options));
-      yield* mapChunks(rows, (row): [number, Row] => [Number(row[0]), row.slice(1)]);
+      yield* mapChunks(marked(projection, rows, 1), (row): [number, Row] => [Number(row[0]), row.slice(1)]);
     }
   }
 

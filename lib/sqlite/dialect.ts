@@ -40,6 +40,11 @@ export const dialect: Dialect = {
       .map((some) => some.map(({ sql }) => `iif(typeof(${sql}) = 'blob', json_array(hex(${sql})), ${sql})`))
       .map((cells) => `json_array(${cells.join(", ")})`)
       .join(" || "),
+  // SQLite enforces no declared length. It takes a value's type and size from the head of its record.
+  exceeds: ({ sql, type }, bytes) =>
+    ["text", "binary", "any"].includes(type.kind)
+      ? `octet_length(${sql}) > ${Math.floor((bytes * 3) / 4)} AND (typeof(${sql}) = 'blob' OR octet_length(${sql}) > ${bytes})`
+      : undefined,
   join: "CROSS JOIN",
   lock: "",
   insert: (projection, columns, select) =>

@@ -126,6 +126,13 @@ export const dialect: Dialect = {
   // SQL Server locks the table at 5,000 locks, and each row may need another on its page.
   rowsPerStatement: 2_000,
   cast,
+  exceeds({ sql, type }, bytes) {
+    const { kind, length } = carrierOf(type);
+    if ((kind !== "text" && kind !== "binary") || (type.length ?? length) !== undefined) return undefined;
+    // A batch has four characters for three bytes, and one for each character of text.
+    const stored = kind === "binary" ? (bytes * 3) / 4 : type.codePage ? bytes : bytes * 2;
+    return `DATALENGTH(${sql}) > ${Math.floor(stored)}`;
+  },
   differs: (pairs) => `(CASE WHEN ${pairs.map(differ).join(" OR ")} THEN 1 ELSE 0 END = 1)`,
   digest: (terms) =>
     `HASHBYTES('SHA2_256', CONCAT(${terms

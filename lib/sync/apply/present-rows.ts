@@ -7,12 +7,15 @@ import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { ApplySession } from "./session.ts";
 
-/** Each key's position with the target's row, in the source's columns and ids, a bounded number at a time. */
+/**
+ * Each key's position with the target's row, in the source's columns and ids, a few at a time. With
+ * `bounded`, a value that is too large is not read.
+ */
 export async function* presentRows(
   { ids, transaction }: Pick<ApplySession, "ids" | "transaction">,
   table: TargetTable,
   keys: readonly Key[],
-  options: LookupOptions = {},
+  { bounded, ...options }: LookupOptions & { readonly bounded?: boolean } = {},
 ): Chunks<[number, Row | undefined]> {
   const names = namesOf(table.linked.columns);
   const { projection, positions } = table.project(names);
@@ -22,7 +25,7 @@ export async function* presentRows(
     const known = [...some.keys()].filter((i) => some[i]);
     const found = await collect(
       transaction.lookup(
-        projection,
+        bounded ? { ...projection, rowBytes: table.rowBytes } : projection,
         known.map((i) => some[i] ?? []),
         options,
       ),

@@ -1,7 +1,7 @@
 /** Writes a batch's sections and parts. */
 import { Refused } from "../../model/errors.ts";
 import type { Limits } from "../../model/limits.ts";
-import { keyText, pick, type Row, sizeOf } from "../../model/values.ts";
+import { isTooLarge, keyText, pick, type Row, sizeOf } from "../../model/values.ts";
 import type { Batch, Part, Section, Stream } from "../protocol/batch.ts";
 import { keyPositions, type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import type { Journal } from "../store/journal.ts";
@@ -99,7 +99,7 @@ export class SectionWriter {
     for (let first = 0, next = 1; next <= rows.length; next++) {
       const row = rows[next - 1] as Row;
       const size = sizeOf(row);
-      if (size > rowBytes) throw this.#tooLarge(stream, row);
+      if (isTooLarge(row, rowBytes, size)) throw this.#tooLarge(stream, row);
       open.rows++;
       open.bytes += size;
       this.bytes += size;

@@ -61,7 +61,9 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   const source = bindSource(link, resolved.tables, await snapshot.catalog([]));
   if (source.drift && source.drift !== context.cache.examined?.drift) throw new Drifted(source.drift);
   if (!source.drift) context.cache.examined = undefined;
-  const planner = await BatchPlanner.open(reading, next.id, state, source.tables);
+  const { rowBytes } = context.limits;
+  const tables = source.tables.map((table) => ({ ...table, projection: { ...table.projection, rowBytes } }));
+  const planner = await BatchPlanner.open(reading, next.id, state, tables);
   const { positions } = planner;
 
   const markers = installsInSource(link, resolved.tables) ? new RestoreMarkers(database, link.id) : undefined;
@@ -78,15 +80,15 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   const verification = planVerification(planner, state, start);
   const copies = positions.loading;
 
-  const ack = await request.acknowledge(reading, source.tables, start ? 0 : servedOf(state).ack);
+  const ack = await request.acknowledge(reading, tables, start ? 0 : servedOf(state).ack);
   await planner.read(start);
-  if (repair) await sendRepairs(reading, source.tables, repair);
+  if (repair) await sendRepairs(reading, tables, repair);
   await ack?.send();
 
   const sent = await confirmSchema(request, snapshot, source);
   if (!sent) return undefined;
 
-  const counters = await countersOf(reading, source.tables);
+  const counters = await countersOf(reading, tables);
 
   const compares = writer.sections.some(({ page }) => page?.purpose === "verify");
   const verifies = verification.runs && (compares || !positions.verifying);
@@ -128,7 +130,7 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
     counters,
     triggers: sent.triggers,
   };
-  return { manifest, planner, tables: source.tables, notes: sent.notes, empty };
+  return { manifest, planner, tables, notes: sent.notes, empty };
 }
 
 /** The catalog may have been cached, so the tables that were read are checked again. Undefined if one has changed. */

@@ -17,7 +17,7 @@ export async function compareRows(
   const digestOf = rowDigester(session.context.link, table.linked, namesOf(table.linked.columns));
   const hasConstants = await constantsIn(session, table, keys);
   const kinds = new Array<Finding["kind"] | undefined>(keys.length).fill(undefined);
-  for await (const found of presentRows(session, table, keys)) {
+  for await (const found of presentRows(session, table, keys, { bounded: true })) {
     for (const [i, row] of found) {
       if (expected[i] === null) kinds[i] = row && "extra";
       else if (!row) kinds[i] = "missing";

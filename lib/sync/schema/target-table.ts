@@ -34,6 +34,8 @@ export class TargetTable {
   readonly references = new Map<string, string>();
   readonly added: readonly AddedColumn[];
   readonly pageSize: AdaptivePageSize;
+  /** For a projection whose rows are only compared or sent. One whose rows are kept or written back must read them whole. */
+  readonly rowBytes: number;
   readonly #columns: ReadonlyMap<string, Column | undefined>;
 
   constructor({ link, limits }: Binding, linked: LinkedTable, table: Table, catalog: readonly Table[], nextId?: Table) {
@@ -42,6 +44,7 @@ export class TargetTable {
     this.nextId = nextId;
     this.where = linked.atHub ? linked.where : targetFilter(linked, table, catalog);
     this.identify = identifier(link, linked);
+    this.rowBytes = limits.rowBytes;
     this.pageSize = AdaptivePageSize.forPart(limits);
     this.added = linked.added.flatMap((addition) => bindAddition(addition, table) ?? []);
     this.#columns = new Map(linked.source.columns.map((column) => [column.name, counterpart(linked, column, table)]));

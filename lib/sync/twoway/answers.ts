@@ -143,7 +143,8 @@ export async function showHeld(session: ApplySession, sections: Sections): Promi
           held.map(({ key }) => key),
         )
       ).map((key, i) => key ?? held[i]?.key ?? []);
-      const local = new Map(await collect(transaction.lookup(table.project(columns).projection, keys)));
+      const projection = { ...table.project(columns).projection, rowBytes: table.rowBytes };
+      const local = new Map(await collect(transaction.lookup(projection, keys)));
       await keep(
         session,
         held.map(({ cause }, i) => ({

@@ -156,7 +156,7 @@ export async function* standings(
   const columns = namesOf(table.linked.columns);
   const same = comparer(session.context, table);
   const flying = session.ledger.branch?.inFlight?.number;
-  for await (const found of presentRows(session, table, keys, { lock: true })) {
+  for await (const found of presentRows(session, table, keys, { lock: true, bounded: true })) {
     const here = await session.ids.toTarget(
       table,
       table.keyNames,

@@ -1,7 +1,7 @@
 /** Merges the hub's rows of one table into a branch's. */
 import { collect } from "../../model/chunks.ts";
 import { Refused } from "../../model/errors.ts";
-import { type Key, type Row, sizeOf } from "../../model/values.ts";
+import { type Key, type Row, sizeOf, TOO_LARGE } from "../../model/values.ts";
 import { keepCopies } from "../apply/copies.ts";
 import { unpark } from "../apply/parked.ts";
 import type { ApplySession } from "../apply/session.ts";
@@ -162,6 +162,8 @@ export class TableMerge {
       if (followerOf(session, table, key)) verdict = { withheld: true };
       else if (base && local && !hub && verdict.withheld) this.#kin?.stays(table, local, "revived");
       else if (base && local) this.#kin?.note(table, key, { base, changed: hub, other: local }, ["revived"]);
+      // The row was not read whole, so nothing is merged into it until it has been made smaller.
+      if (whole?.includes(TOO_LARGE)) verdict = { withheld: true };
       const write = verdict.write && expanded(verdict.write, [incoming, hub], [whole, local]);
       const shown = hub && (expanded(hub, [incoming, hub], [whole, local]) ?? hub);
       if (write === undefined && verdict.write) {

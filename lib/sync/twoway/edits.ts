@@ -39,6 +39,8 @@ const edit = z.strictObject({
   twin: z.literal(true).optional(),
   /** A new row that is outside the link's `where`. Only its key leaves the branch. */
   outside: z.literal(true).optional(),
+  /** The row is past the limit. It comes without its large values, only to be held. */
+  oversized: z.literal(true).optional(),
   /** The row's tally, as the branch last heard it. */
   counted: z.strictObject({ counting: name, batch: z.number(), totals: z.record(name, amount) }).optional(),
   /** The branch had the row before the link, so its counters are compared like any other column. */

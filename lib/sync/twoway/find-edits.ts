@@ -1,6 +1,6 @@
 /** Compares a branch's rows with their bases, and turns the differences into edits. */
 import { collect } from "../../model/chunks.ts";
-import type { Key, Row } from "../../model/values.ts";
+import { isTooLarge, type Key, type Row } from "../../model/values.ts";
 import { keep, keptRow } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { isProvisional } from "../protocol/ids.ts";
@@ -11,6 +11,7 @@ import { agreedOf, type Base, baseRow, basesOf, comparer, isEdited, speltAlike }
 import type { Edit } from "./edits.ts";
 import { isShared, orphansAmong, outsideFilter, stillReferred } from "./filter.ts";
 import { abridged, isDigest } from "./large-values.ts";
+import { withoutLargeValues } from "./oversized.ts";
 
 /**
  * Why keys are looked at. `ask` sends a key even if it is unedited. `recover` asks for a missing row where the others
@@ -92,6 +93,8 @@ export async function findEdits(
       const inferred = (base && !local && occasion !== "logged") || undefined;
       edit = { key, base, row, orphan, inferred, unknown: agreed?.unknown.length ? agreed.unknown : undefined };
     }
+    if (whole && isTooLarge(whole, table.rowBytes) && edit.row && isEdited(same, { base, local }))
+      edit = withoutLargeValues(edit, session.context.limits);
     const leavesOut = (i: number): boolean => base?.[i] === edit.row?.[i] && !session.ledger.branch?.whole;
     const row = edit.row?.map((value, i) => (isDigest(value) && !leavesOut(i) ? (whole?.[i] ?? null) : value));
     edits.push({ ...edit, row });

@@ -2,7 +2,7 @@
 
 import { collect } from "../../model/chunks.ts";
 import { findColumn } from "../../model/schema.ts";
-import type { Key, Row } from "../../model/values.ts";
+import { isTooLarge, type Key, type Row } from "../../model/values.ts";
 import { keepCopies } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Work } from "../apply/work.ts";
@@ -21,6 +21,7 @@ import { HubInserts } from "./hub-inserts.ts";
 import { digestsIn, knownName } from "./large-values.ts";
 import { type Loser, Losers, loserOf } from "./losers.ts";
 import { decideAtHub, type HubRules } from "./merge.ts";
+import { tooLarge } from "./oversized.ts";
 import { type Proposal, proposalsOf, refuseProvisional } from "./proposals.ts";
 import type { Rejection } from "./rejections.ts";
 import type { Spool, Spooled } from "./spool.ts";
@@ -106,6 +107,7 @@ export class HubMerge {
 
   async #decide(proposals: readonly Proposal[]): Promise<void> {
     const [session, table] = [this.#session, this.#table];
+    const { limits } = session.context;
     const out: Record<Streamed, Row[]> = { upserts: [], deletes: [], keys: [], owned: [], held: [], spellings: [] };
     const losers: Loser[] = [];
     const taken: Proposal[] = [];
@@ -118,6 +120,11 @@ export class HubMerge {
       if (edit.outside || (hidden && row && !base)) {
         this.#halves.decided(proposal, "held");
         out.held.push([...edit.key, edit.outside ? OUTSIDE : KEY_OUTSIDE]);
+        continue;
+      }
+      if (edit.oversized) {
+        this.#halves.decided(proposal, "held");
+        this.rejections.push({ table, proposal, write: row, refusal: tooLarge(limits, "The row"), uniques: [] });
         continue;
       }
       if (edit.twin) {
@@ -134,6 +141,8 @@ export class HubMerge {
       const { write, conflict } = decideAtHub(this.#rules, hub, base, row, proposal.counters);
       this.#halves.decided(proposal, conflict?.loser === "branch" ? "lost" : "stands");
       const partner = this.#halves.partnerOf(key);
+      if (write && isTooLarge(write, limits.rowBytes))
+        session.refusals.exclude(table, key, tooLarge(limits, "Merged with the hub's, the row"));
       const own = write === undefined ? undefined : session.refusals.of(table, key);
       // Half of a change of key would lose the row, or double it.
       const refusal = own ?? (write !== undefined && partner ? session.refusals.of(table, partner) : undefined);

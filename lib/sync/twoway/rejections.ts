@@ -120,6 +120,7 @@ class Inquiry {
   async obstaclesTo(rejection: Rejection): Promise<Obstacle[]> {
     const { table, refusal, partner } = rejection;
     if (refusal === LOST_HALF) return ["change"];
+    if (refusal.problem.code === "row-too-large" && !partner) return ["rule"];
     if (refusal.problem.code === "row-outside-filter" && !partner && rejection.proposal.hub) return [];
     if (partner) return [this.#rejected(table, table.keyNames, partner) ?? "rule"];
     const row = this.#rows.get(rejection);

@@ -12,7 +12,11 @@ export function methodAtBranch({ engine }: Database, { method }: LinkedTable): M
 
 export function trackedAtBranch(database: Database, table: TargetTable, since?: number): Tracked {
   const { projection } = table.project(namesOf(table.linked.columns));
-  return { projection, method: methodAtBranch(database, table.linked), since };
+  return {
+    projection: { ...projection, rowBytes: table.rowBytes },
+    method: methodAtBranch(database, table.linked),
+    since,
+  };
 }
 
 /** The position of a table whose bases hold, and whose log has yet to be read. Its rows are compared with their bases. */

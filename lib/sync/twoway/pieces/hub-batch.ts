@@ -119,7 +119,7 @@ class HubBatch implements Pieces {
     for (const [from, to] of await this.#keyChanges(session, table))
       moves.set(changeName(table, from), changeName(table, to)).set(changeName(table, to), changeName(table, to));
 
-    for await (const found of presentRows(session, table, keys)) {
+    for await (const found of presentRows(session, table, keys, { bounded: true })) {
       for (const [i, before] of found) {
         const name = changeName(table, keys[i] as Key);
         const after = stream === "upserts" ? pick(rows[i] as Row, positions) : undefined;
