@@ -11,7 +11,7 @@ import { storedDefinitions } from "../store/definition.ts";
 
 /** An agent may have named it, so the hub's own records must show that it led to the same branch, or the same slice. */
 async function mayHaveBeen({ link }: Context, database: Database, reader: Reader, id: string): Promise<boolean> {
-  if (id.split(":")[2] === link.to.name) return true;
+  if (!link.to.agent || id.split(":")[2] === link.to.name) return true;
   return (await storedDefinitions(database, "source").one(reader, digest(id)))?.options === optionsOf(link);
 }
 
