@@ -189,6 +189,23 @@ describe.each(DEFAULT_SITES)("a %s hub and a %s branch", (...sites) => {
     expect(await kept("item")).toEqual(upTo(8).map((id) => `held ${id}`));
   });
 
+  test("a table that the hub empties and fills again is replaced in pieces", async () => {
+    const { hub, branch, expectInStep } = await linked(sales(upTo(8)));
+    const seen = await watchLines(branch);
+    await hub.exec("DELETE FROM line", "DELETE FROM sale", ...sales(upTo(106, 101)));
+    await expectInStep();
+    expect(seen.steps.reduce((a, b) => a + b)).toBe(28);
+    expect(Math.max(...seen.steps)).toBeLessThanOrEqual(4);
+  });
+
+  test("a verification that shares a batch with many changes finds the sides equal", async () => {
+    const { hub, branch, world } = await linked(sales([1]));
+    const seen = await watchLines(branch);
+    await hub.exec(...sales(upTo(9, 2)));
+    expect(await world.verify()).toMatchObject({ equal: true });
+    expect(seen.steps).toEqual([4, 4, 4, 4]);
+  });
+
   test("small batches that have waited are joined only up to a piece", async () => {
     const { hub, branch, world, expectInStep } = await linked();
     const seen = await watchLines(branch);

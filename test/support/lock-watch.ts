@@ -24,6 +24,23 @@ export function watchingWrites(database: Database): Database {
       state.open = false;
     }
   };
-  if (!watched.has(database)) watched.set(database, Object.create(database, { write: { value: write } }));
+  // A snapshot becomes a write transaction with its restore marker.
+  const read: Database["read"] = async (work, options) => {
+    const state = { open: false };
+    try {
+      return await database.read((snapshot) => {
+        const writeRestoreMarker = snapshot.writeRestoreMarker.bind(snapshot);
+        snapshot.writeRestoreMarker = (...args) => {
+          state.open = true;
+          return writeRestoreMarker(...args);
+        };
+        return transactions.getStore()?.open ? work(snapshot) : transactions.run(state, work, snapshot);
+      }, options);
+    } finally {
+      state.open = false;
+    }
+  };
+  if (!watched.has(database))
+    watched.set(database, Object.create(database, { read: { value: read }, write: { value: write } }));
   return watched.get(database);
 }

@@ -30,12 +30,15 @@ interface HubChange extends Change {
 
 /** Undefined for a batch that is small, or that must be taken whole. Pages are cut to size where they are read. */
 export function inPieces({ limits }: Context, manifest: Manifest): Pieces | undefined {
-  const { rows, start, verification, sections } = manifest;
-  const changes = sections.filter(({ reason }) => reason !== "ack");
+  const { rows, start, sections } = manifest;
+  const changes = sections.filter(({ reason, page }) => reason !== "ack" && !page);
   const blobs = changes.flatMap(({ parts }) => parts.upserts ?? []).filter((part) => "blob" in part).length;
   const isLarge = rows > limits.pieceRows || blobs * limits.partBytes > limits.pieceBytes;
   if (!isLarge || rows > limits.backlogKeys || changes.length === 0) return undefined;
-  return start || verification || sections.some(({ page }) => page) ? undefined : new HubBatch(manifest);
+  // Changes may refer to rows that only a page brings, unless that page's table is being followed as well.
+  const mayComeLast = ({ table, page }: Section): boolean =>
+    !page || page.purpose === "verify" || (page.purpose === "reload" && changes.some((other) => other.table === table));
+  return !start && sections.every(mayComeLast) ? new HubBatch(manifest) : undefined;
 }
 
 const withoutAnswer = (manifest: Manifest): Manifest => ({
@@ -47,7 +50,8 @@ const withoutAnswer = (manifest: Manifest): Manifest => ({
 
 /**
  * The first transactions only look at the branch's rows, to learn what the changes replace. A piece that is merged again
- * after a crash changes nothing, since its rows are their bases by then. Only the answer must not be taken twice.
+ * after a crash changes nothing, since its rows are their bases by then. Only the answer must not be taken twice. It
+ * goes with the first piece, and any pages make a last piece of their own.
  */
 class HubBatch implements Pieces {
   readonly manifest: Manifest;
@@ -62,7 +66,9 @@ class HubBatch implements Pieces {
   constructor(manifest: Manifest) {
     this.manifest = manifest;
     this.#sources = manifest.sections.flatMap((section) =>
-      DEALT.flatMap((stream) => (section.parts[stream] ?? []).map((part) => ({ section, stream, part }))),
+      DEALT.flatMap((stream) =>
+        ((!section.page && section.parts[stream]) || []).map((part) => ({ section, stream, part })),
+      ),
     );
   }
 
@@ -76,22 +82,27 @@ class HubBatch implements Pieces {
     const isFirst = ledger.begun?.batch !== batch.id;
     const rest = isFirst ? this.manifest : withoutAnswer(this.manifest);
     const followsRestore = (batch.restored ?? 0) > (ledger.applied?.number ?? 0);
-    if (revision !== ledger.revision || ledger.unfollowed || followsRestore) return { manifest: rest, last: true };
+    const isLoading = Object.values(ledger.scans).some(({ purpose }) => purpose !== "verify");
+    if (revision !== ledger.revision || ledger.unfollowed || followsRestore || isLoading)
+      return { manifest: rest, last: true };
     if (!(await this.#look(session))) return { last: false };
+
+    const pages = rest.sections.filter(({ page }) => page);
+    if (this.#backlog.size === 0 && !isFirst) return { manifest: { ...rest, sections: pages }, last: true };
 
     const isAnswer = ({ places }: HubChange): boolean => places.some(([{ section }]) => section.reason === "ack");
     const piece = this.#backlog.choose(
       context.limits.pieceRows,
       isFirst ? [...this.#backlog.values()].filter(isAnswer) : [],
     );
-    const manifest = { ...rest, sections: await this.#sectionsOf(session, piece, isFirst) };
+    const manifest = { ...rest, verification: undefined, sections: await this.#sectionsOf(session, piece, isFirst) };
     const begun = { batch: batch.id, piece: context.newId() };
     ledger.begun = begun;
     session.afterCommit(async () => {
       this.#backlog.remove(piece);
       this.#begun = begun;
     });
-    return { manifest, last: piece.size === this.#backlog.size };
+    return { manifest, last: piece.size === this.#backlog.size && pages.length === 0 && !rest.verification };
   }
 
   /** Adds more of the batch to the backlog. Says whether all of it was there already. */
@@ -147,7 +158,7 @@ class HubBatch implements Pieces {
     );
     const names = new Set([...piece].map(({ name }) => name));
     const sections: Section[] = [];
-    for (const section of this.manifest.sections) {
+    for (const section of this.manifest.sections.filter(({ page }) => !page)) {
       const table = session.target.byId.get(section.table);
       if (section.reason === "ack" || !table) {
         if (isFirst) sections.push(section);
