@@ -146,4 +146,13 @@ describe("a SQLite source that an earlier release set up", () => {
     await world.sync();
     await expectSame(LABELS);
   });
+
+  test("sends no omitted value that took a shared name before that, until setup", async () => {
+    const { source, target, world } = await asReleased({ columns: { label: false } });
+    await source.exec(DROP[1], renameColumn(source, "item", "label", "code"));
+    await source.exec("ALTER TABLE item ADD label nvarchar(9) NULL", "UPDATE item SET store = 2 WHERE id = 1");
+    expect(await world.settle()).toMatchObject([{ state: "blocked", cause: expect.stringContaining("not shared") }]);
+    expect(await target.rows("SELECT code FROM item ORDER BY id")).toEqual([["a"], ["b"]]);
+    await (await world.setup()).sync();
+  });
 });

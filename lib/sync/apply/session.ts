@@ -4,6 +4,7 @@ import { IdMap } from "../replica/id-map.ts";
 import { Kept } from "../replica/kept.ts";
 import type { Ledger } from "../replica/ledger.ts";
 import { ledgerName, writeLedger } from "../replica/ledger.ts";
+import { checkBranchColumns } from "../schema/branch-columns.ts";
 import type { Target } from "../schema/target-table.ts";
 import type { Attempt } from "./attempt.ts";
 import { Overtaken } from "./attempt.ts";
@@ -40,6 +41,7 @@ export function openSession(
   const { context, direction, database, transaction, strategy } = attempt;
   strategy.batch ??= batch;
   if (strategy.batch !== batch) throw new Overtaken();
+  if (context.link.twoWay && direction === "main") checkBranchColumns(context.cache, target);
 
   const name = ledgerName(context.link.id, direction);
   const mapped = target.tables.some(({ linked }) => linked.ownIds && linked.rule.ids === "mapped");

@@ -98,7 +98,8 @@ export class BatchPlanner {
       });
       if (!reload) continue;
       const resyncs = this.#state.ticket("resync") > servedOf(this.#state).resync || resync > (opening?.resync ?? 0);
-      const asked = resyncs || beyondRepair.includes(table.id) || opening?.scan?.asked || undefined;
+      const asked =
+        resyncs || beyondRepair.includes(table.id) || reload.keepsCopies || opening?.scan?.asked || undefined;
       const adopts = (!opening || start === "load") && this.#state.get("adopted")?.revision === revision;
       const mostlyThere = reload.mostlyThere || resyncs || beyondRepair.includes(table.id) || adopts;
       const hashes = mostlyThere && maySkipEqualRows(table, reader);

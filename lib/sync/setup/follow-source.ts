@@ -1,11 +1,10 @@
 /** The part of `setup` that a running source does by itself: it makes and publishes the next revision. */
 import { Refused } from "../../model/errors.ts";
 import { formatName } from "../../model/names.ts";
-import { identityOf, type Table } from "../../model/schema.ts";
+import type { Table } from "../../model/schema.ts";
 import type { Definition } from "../protocol/definition.ts";
 import type { State } from "../protocol/state.ts";
 import { readerName } from "../replica/readers.ts";
-import { idOfTable } from "../schema/lineage.ts";
 import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
 import { bindSource, isTracked, trackedOf } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
@@ -70,10 +69,7 @@ export async function followSource(context: Context, state: State, refused = fal
   const next = linkTables(link, tables);
   bindSource(link, next, site.catalog);
   const details = carriedDetails(site, next);
-  // A rename is known by ids or marks, so new ones make a revision too.
-  const idsOf = (some: readonly Table[]): string =>
-    JSON.stringify(some.map((table) => [idOfTable(table), table.alterations, table.columns.map(identityOf)]));
-  const same = idsOf(tables) === idsOf(latest.tables) && (!refused || checksOf(details) === checksOf(latest.details));
+  const same = !refused || checksOf(details) === checksOf(latest.details);
   const earlier = same ? latest : { ...latest, tables: [] };
   const definition = revise(context, { tables, retired: latest.retired }, earlier);
   if (definition === latest) return { changed: retracked, notes };

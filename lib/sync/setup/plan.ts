@@ -6,6 +6,7 @@ import type { Plan, Services } from "../../model/operations.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { optionsOf } from "../protocol/definition.ts";
 import { readerName } from "../replica/readers.ts";
+import { hasMigrated } from "../schema/branch-columns.ts";
 import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
 import { parentsFirst } from "../schema/order.ts";
 import { installsInSource } from "../schema/source-table.ts";
@@ -120,7 +121,7 @@ async function planLink(
       .filter((copy) => copy !== undefined)
       .sort((a, b) => b.revision - a.revision);
     const renamed = await withRenamedTables(context, source, tables, latest);
-    const found = { tables: await withFormerNames(source, tables, renamed), retired: await retiredAt(context, source) };
+    const found = { tables: withFormerNames(source, tables, renamed), retired: await retiredAt(context, source) };
     tables = linkTables(link, found.tables);
     details = carriedDetails(source, tables);
     definition = {
@@ -161,7 +162,8 @@ async function planLink(
       findings,
     );
     // The target goes first, so that it never meets a batch of a revision that it has not accepted.
-    if (accepted?.revision !== definition.revision || accepted.unfollowed || planned.remade.length > 0)
+    const migrated = link.twoWay && accepted && hasMigrated(accepted, tables, target.catalog);
+    if (accepted?.revision !== definition.revision || migrated || accepted.unfollowed || planned.remade.length > 0)
       actions.unshift(
         recordAtTarget(context, target, definition, tables, { ...planned, accepted, membership, predecessor }),
       );

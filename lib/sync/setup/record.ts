@@ -5,6 +5,7 @@ import { Transient } from "../../model/errors.ts";
 import type { Link } from "../../model/link.ts";
 import { formatName } from "../../model/names.ts";
 import { LEDGER, NOTES } from "../../model/own-tables.ts";
+import { identityOf } from "../../model/schema.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { optionsOf } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
@@ -14,11 +15,13 @@ import { emptyLedger, ledgerName, readLedger, upgradeJoining, writeLedger } from
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName, readersOf } from "../replica/readers.ts";
 import { derivedBy } from "../schema/derived.ts";
+import { idOfTable } from "../schema/lineage.ts";
 import type { LinkedTable } from "../schema/linked-table.ts";
 import { installsInSource } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { publishDefinition, storedDefinitions } from "../store/definition.ts";
 import { keepPrivately } from "../store/source-definition.ts";
+import { migrateBranch } from "../twoway/migrations.ts";
 import type { Action } from "./actions.ts";
 import type { Membership } from "./membership.ts";
 import { recordPlacements } from "./placements.ts";
@@ -58,6 +61,8 @@ export function revise(
   const fingerprint = ({ options, tables }: Definition): string =>
     digest(
       options,
+      // A rename is known by ids or marks, so new ones make a revision too.
+      tables.map((table) => [idOfTable(table), table.alterations, table.columns.map(identityOf)]),
       tables.map(({ name, key, columns, uniques, foreignKeys, columnOrder }) => [
         name,
         key,
@@ -188,6 +193,10 @@ export function recordAtTarget(
             await recordTargetMembership(context, writer, ledger, membership ?? followedSince(accepted, tables));
           if (defersIndexes) ledger.indexesAfter = ledger.applied?.number ?? 0;
           if (adopted.length > 0) ledger.adopted = [...new Set([...(ledger.adopted ?? []), ...adopted])];
+          // Another process may have accepted a definition since the plan, and no migration may be carried through twice.
+          const stored = accepted && (await storedDefinitions(database, "target").one(transaction, digest(link.id)));
+          const before = membership?.renamed.length ? membership.accepted : stored;
+          const held = link.twoWay && (await migrateBranch({ ...writer, context, ledger }, before, definition, tables));
           await writeLedger(database, transaction, link.id, { ...ledger, revision: definition.revision, unfollowed });
           const targets = definition.tables.map(
             ({ name }) => tables.find(({ id }) => id === formatName(name))?.target ?? name,
@@ -196,7 +205,7 @@ export function recordAtTarget(
             owner ? { target, name: owner.name, value: owner.value } : [],
           );
           await storedDefinitions(database, "target").put(transaction, [
-            [digest(link.id), { ...definition, targets, owners, unfollowed }],
+            [digest(link.id), { ...definition, targets, owners, unfollowed, held }],
           ]);
           await recordPlacements(database, transaction, link, tables);
           await recordMadeKeys(database, transaction, newTables);

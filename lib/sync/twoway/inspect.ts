@@ -23,6 +23,8 @@ export interface BranchTable {
   readonly wiped: boolean;
   /** The log does not have every change, so a row that is fetched again may have been deleted on purpose. */
   readonly inDoubt: boolean;
+  /** As in `TrackingStats`. */
+  readonly refilled: readonly string[];
 }
 
 export async function inspectBranch(
@@ -31,7 +33,10 @@ export async function inspectBranch(
   tables: readonly TargetTable[],
   branch?: Pick<Branch, "positions">,
 ): Promise<BranchTable[]> {
-  const tracked = tables.map((table) => trackedAtBranch(database, table, branch?.positions[table.id]?.version));
+  const tracked = tables.map((table) => {
+    const { version, alterations } = branch?.positions[table.id] ?? {};
+    return { ...trackedAtBranch(database, table, version), alterations };
+  });
   const stats = await snapshot.trackingStats(tracked);
   // Formats 1 and 2 kept the bases of a table that had left, so one that has returned since may be another by now.
   const unknown = Object.keys(branch?.positions ?? {}).length > 0 ? { incarnation: "" } : UNREAD;
@@ -52,19 +57,22 @@ export async function inspectBranch(
     const expired = hasExpired(before, trackingStats);
     const unread = before.version === undefined;
     const lost = unread || wiped || expired;
+    const refilled = lost ? [] : (trackingStats.refilled ?? []);
     const position = {
       version: trackingStats.version,
       incarnation: trackingStats.incarnation,
       occupied: trackingStats.rows > 0,
+      alterations: trackingStats.alterations,
     };
     return {
       table,
       tracked: tracked[i] as Tracked,
       position,
       changed: trackingStats.changed,
+      refilled,
       wiped,
       inDoubt: replaced ? trackingStats.rows > 0 || (expired && !unread) : expired || unread,
-      look: lost ? "all" : trackingStats.changed > 0 ? "some" : "none",
+      look: lost ? "all" : trackingStats.changed + refilled.length > 0 ? "some" : "none",
     };
   });
 }

@@ -18,6 +18,7 @@ import { branchTables } from "./bases.ts";
 import { putEdits } from "./edits.ts";
 import { gather } from "./gather.ts";
 import { inspectBranch } from "./inspect.ts";
+import { forgetRefilled } from "./migrations.ts";
 import { Outbox, outboxOf, takeBack } from "./outbox.ts";
 import type { Survey } from "./pieces/survey.ts";
 import { keepSurvey, surveyIfLarge } from "./pieces/surveys.ts";
@@ -133,6 +134,7 @@ function storeBatch(context: Context, state: State, survey?: Survey): Promise<Le
     const { inspected, piece } = await database.read(async (snapshot) => {
       const inspected = await inspectBranch(database, snapshot, target.tables, branch);
       if (!asksAgain(context, ledger, state) && inspected.every(({ look }) => look === "none")) return { inspected };
+      for (const table of inspected) await forgetRefilled(session, snapshot, table);
       const piece = await survey?.nextPiece(session, snapshot, inspected, ticket);
       for (const table of inspected) await gather(session, snapshot, outbox, table, piece?.selectionOf(table));
       askedAt = capturedAt;
