@@ -26,7 +26,7 @@ export async function openTelemetry(connectionString: string): Promise<Telemetry
       const { link } = event;
       if (event.type === "captured") track(METRICS.rowsCaptured, event.rows, { link });
       if (event.type === "applied") {
-        track(METRICS.rowsApplied, event.rows, { link });
+        track(METRICS.rowsApplied, event.changed, { link });
         track(METRICS.batchesApplied, 1, { link });
       }
     },

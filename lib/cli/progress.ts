@@ -18,7 +18,7 @@ function eventText(event: AppEvent): string {
     case "captured":
       return `captured batch ${event.batch}, ${count(event.rows, "row")}${event.loading ? ", loading" : ""}`;
     case "applied":
-      return `applied batch ${event.batch}, ${count(event.rows, "row")}, ${timeSpan(event.lagSeconds)} after capture`;
+      return `applied batch ${event.batch}, ${count(event.changed, "row")}, ${timeSpan(event.lagSeconds)} after capture`;
     case "reloading":
       return `reloading ${event.table ?? "every table"}: ${event.reason}`;
     case "notice":
@@ -44,7 +44,7 @@ export class Progress {
   }
 
   readonly report = (event: AppEvent): void => {
-    if (event.type === "applied") this.#rows.set(event.link, this.rowsApplied(event.link) + event.rows);
+    if (event.type === "applied") this.#rows.set(event.link, this.rowsApplied(event.link) + event.changed);
     // A block is the command's result, and is shown as that.
     else if (event.type !== "captured" && event.type !== "blocked") this.#tell(eventLine(event));
   };

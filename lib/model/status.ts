@@ -108,7 +108,14 @@ export interface HistoryEntry {
 /** What a link tells logs, progress lines and telemetry. `link` is its name. */
 export type LinkEvent = { readonly link: string } & (
   | { readonly type: "captured"; readonly batch: number; readonly rows: number; readonly loading: boolean }
-  | { readonly type: "applied"; readonly batch: number; readonly rows: number; readonly lagSeconds: number }
+  | {
+      readonly type: "applied";
+      readonly batch: number;
+      /** Those that the batch carried, and the target's rows that were inserted, updated or deleted. */
+      readonly rows: number;
+      readonly changed: number;
+      readonly lagSeconds: number;
+    }
   | { readonly type: "reloading"; readonly table?: string; readonly reason: string }
   | { readonly type: "waiting" | "blocked"; readonly problem: Problem }
 );

@@ -33,6 +33,8 @@ const CACHED_STATEMENTS = 100;
 /** Each session opens the file anew, so none outlives a restore that replaces it. */
 export class SqliteSession implements Session {
   readonly dialect = dialect;
+  /** By all of `execute`'s statements, without what their triggers and cascades did. */
+  rowsChanged = 0;
   readonly #connection: Sqlite.Database;
   readonly #busyTimeoutMs: number;
   readonly #statements = new Map<string, Sqlite.Statement>();
@@ -97,7 +99,7 @@ export class SqliteSession implements Session {
 
   async execute(sql: string, parameters: Parameters = {}): Promise<void> {
     const bound = bind(sql, parameters);
-    guard(() => this.#prepare(bound.sql).run(bound.cells));
+    this.rowsChanged += guard(() => this.#prepare(bound.sql).run(bound.cells)).changes;
   }
 
   async *select(query: Query): Chunks {

@@ -23,6 +23,10 @@ export class SqliteTransaction extends Tables<SqliteSession> implements Transact
     this.catalog = async (current) => this.#pinned ?? catalog(current);
   }
 
+  rowsChanged(): number {
+    return this.session.rowsChanged;
+  }
+
   async attempt(work: () => Promise<void>): Promise<Refused | undefined> {
     await this.session.execute("SAVEPOINT attempt");
     let refusal: Refused | undefined;

@@ -38,6 +38,8 @@ const { SNAPSHOT, READ_COMMITTED } = mssql.ISOLATION_LEVEL;
  * of `setup` waits for a table, every query of that table waits behind it.
  */
 const LOW_PRIORITY = "SET LOCK_TIMEOUT 30000; SET DEADLOCK_PRIORITY LOW";
+/** A server's `user options` may have switched the counts of rows off. */
+const COUNT_ROWS = "SET NOCOUNT OFF";
 
 const tryLock = (name: string): string => `DECLARE @result int;
   EXEC @result = sp_getapplock @Resource = ${literal(`rowferry ${name}`)}, @LockMode = 'Exclusive', @LockTimeout = 0;
@@ -172,7 +174,7 @@ export function openSqlServer(connectionString: string): Database {
       const counters = new IdentityCounters();
       return inTransaction(READ_COMMITTED, async (session) => {
         const [[[granted = 0] = []] = []] = await session.batch(
-          lock ? `${LOW_PRIORITY}; ${tryLock(lock)}` : LOW_PRIORITY,
+          lock ? `${LOW_PRIORITY}; ${COUNT_ROWS}; ${tryLock(lock)}` : LOW_PRIORITY,
         );
         return Number(granted) < 0 ? BUSY : work(new SqlServerTransaction(session, catalog, counters));
       })

@@ -32,6 +32,8 @@ interface Described {
 
 export class SqlServerSession implements Session {
   readonly dialect = dialect;
+  /** By all of `execute`'s statements, without what their triggers and cascades did. */
+  rowsChanged = 0;
   readonly #request: () => mssql.Request;
   readonly #translate: (error: unknown) => unknown;
 
@@ -47,13 +49,18 @@ export class SqlServerSession implements Session {
   }
 
   async execute(sql: string, parameters: Parameters = {}): Promise<void> {
-    await this.query(sql, parameters);
+    // The counts of a statement's triggers come before its own.
+    this.rowsChanged += (await this.#query(sql, parameters)).rowsAffected?.at(-1) ?? 0;
   }
 
   /** Runs with a plan that the server keeps, whatever the parameters and the `varying` numbers are. */
   async query(sql: string, given: Parameters = {}): Promise<Cell[][][]> {
+    return (await this.#query(sql, given)).recordsets as unknown as Cell[][][];
+  }
+
+  #query(sql: string, given: Parameters): Promise<mssql.IResult<unknown>> {
     const [bound, parameters] = parameterise(sql, given);
-    return (await this.#guard(() => this.#prepare(parameters).query(bound))).recordsets as unknown as Cell[][][];
+    return this.#guard(() => this.#prepare(parameters).query(bound));
   }
 
   async *select(query: Query): Chunks {

@@ -90,6 +90,10 @@ export class SqlServerTransaction extends Tables<SqlServerSession> implements Tr
     );
   }
 
+  rowsChanged(): number {
+    return this.session.rowsChanged;
+  }
+
   async attempt(work: () => Promise<void>): Promise<Refused | undefined> {
     await this.session.batch("SAVE TRANSACTION attempt");
     try {

@@ -9,7 +9,8 @@ test("metrics, and nothing else, reach the endpoint, and no other host is tried"
   const telemetry = await openTelemetry(ingestion.connectionString);
 
   telemetry.event({ type: "captured", link: "orders", batch: 1, rows: 12, loading: false });
-  for (const rows of [5, 7]) telemetry.event({ type: "applied", link: "orders", batch: 1, rows, lagSeconds: 1 });
+  for (const rows of [5, 7])
+    telemetry.event({ type: "applied", link: "orders", batch: 1, rows: 9, changed: rows, lagSeconds: 1 });
   telemetry.event({ type: "blocked", link: "hr", problem: { cause: "No.", remedy: "Mend it.", key: "7" } });
   telemetry.heartbeat();
   telemetry.gauges(

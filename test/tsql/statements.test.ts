@@ -327,6 +327,7 @@ test("what is printed for people to run or read", () => {
 test("no method of the adapter was left out", async () => {
   expect(database.types.holds(ID.type, TEXT_KEY.type, sqlServer)).toBe("none");
   expect(database.types.rounded(ID.type, 1)).toBe(1);
+  expect(await write(async (transaction) => transaction.rowsChanged())).toBe(0);
   await database.close();
   expect([...methods].filter((name) => !called.has(name))).toEqual([]);
 });

@@ -6,6 +6,7 @@ import { type Column, columnsNamed, type ForeignKey, findColumn, type Table } fr
 import { type Key, pick } from "../../model/values.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
+import { countChanged } from "./changed-rows.ts";
 import { outsideReferrers, ownColumns } from "./copies.ts";
 import type { ApplySession } from "./session.ts";
 import type { Work } from "./work.ts";
@@ -92,6 +93,7 @@ export async function followKeyChanges(session: ApplySession, { table, rekeyed }
       );
       await repoint(session, referrers, some);
       for (const key of outside) await detach(session, table, key, some);
+      countChanged(session, some.length);
     });
   }
 }

@@ -2,6 +2,7 @@
 import { type Problem, Refused, Transient, whileWriting } from "../../model/errors.ts";
 import type { Direction, Message } from "../../model/storage.ts";
 import type { ApplyResult, Progress } from "../apply/apply.ts";
+import { takeChanged } from "../apply/changed-rows.ts";
 import { publishKnown } from "../compare/known.ts";
 import { positionsOf } from "../protocol/scans.ts";
 import type { Fault, State, TargetReport } from "../protocol/state.ts";
@@ -57,10 +58,14 @@ export async function recordApplied(
   const now = context.now();
   const earlier = state.target(direction);
   let { recent = [] } = earlier;
-  if (rows !== undefined && ledger.applied) {
-    const lagSeconds = Math.max(0, state.clockOf(`${direction} source`, now) - ledger.applied.capturedAt) / 1000;
-    context.report({ type: "applied", link: context.link.name, batch: ledger.applied.number, rows, lagSeconds });
-    recent = [...recent, { at: new Date(now).toISOString(), rows, lagSeconds }].slice(-SAMPLES);
+  const changed = takeChanged(context, direction);
+  // Parked rows that are let in change the target without a batch.
+  if ((rows !== undefined || changed > 0) && ledger.applied) {
+    const since = rows === undefined ? Infinity : ledger.applied.capturedAt;
+    const lagSeconds = Math.max(0, state.clockOf(`${direction} source`, now) - since) / 1000;
+    const batch = ledger.applied.number;
+    context.report({ type: "applied", link: context.link.name, batch, rows: rows ?? 0, changed, lagSeconds });
+    recent = [...recent, { at: new Date(now).toISOString(), rows: changed, lagSeconds }].slice(-SAMPLES);
   }
   const { ticket, tidiedAt, retryOwed, retried } = earlier;
   const known = await publishKnown(context, ledger, earlier.known);

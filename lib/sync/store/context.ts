@@ -28,6 +28,8 @@ export interface Context extends Services {
     checked?: string;
     /** When the target last tried to take what it goes on without. */
     retried?: string;
+    /** The rows that this process has changed and not yet reported. */
+    changed?: Partial<Record<Direction, number>>;
   };
 }
 

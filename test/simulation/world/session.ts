@@ -154,6 +154,12 @@ export class Session {
     return projection.where || projection.added ? rows.filter(filterOf(projection, this.#data)) : rows;
   }
 
+  #changed = 0;
+
+  rowsChanged() {
+    return this.#changed;
+  }
+
   upsert(projection, rows) {
     return this.#write("upsert", projection, rows, (write) => {
       const incoming = rows.map((row) => ({ ...this.#record(projection.columns, row), ...addedBy(projection) }));
@@ -297,7 +303,11 @@ export class Session {
     const { schema, name } = table.name;
     await this.ask(
       () => `${verb} ${name} ${schema === "dbo" ? JSON.stringify(rows) : ""}`,
-      () => statements((pairs) => this.#data.write(name, pairs)),
+      () =>
+        statements((pairs) => {
+          this.#changed += pairs.length;
+          return this.#data.write(name, pairs);
+        }),
     );
   }
 

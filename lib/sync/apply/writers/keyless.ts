@@ -2,6 +2,7 @@
 import { type Key, pick } from "../../../model/values.ts";
 import { rowDigester } from "../../schema/linked-table.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
+import { countingChanges } from "../changed-rows.ts";
 import { counterRule } from "../counters.ts";
 import type { ApplySession } from "../session.ts";
 import { appendWriter } from "./append.ts";
@@ -20,7 +21,7 @@ export const keylessWriter: TableWriter = {
         const missing = await periods.missing(rows.map((row) => [periodOf(row), digestOf(row)]));
         return rows.filter((_, i) => missing[i]);
       },
-      write: (_sent, rows) => session.transaction.insert(projection, rows),
+      write: (_sent, rows) => countingChanges(session, rows.length, () => session.transaction.insert(projection, rows)),
     };
   },
 };

@@ -8,6 +8,7 @@ import type { Key } from "../../../model/values.ts";
 import { AdaptivePageSize } from "../../protocol/page-size.ts";
 import { scanInPages } from "../../replica/paging.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
+import { countChanged, countingChanges } from "../changed-rows.ts";
 import { keepCascaded, keepCopies, keepOwnValues, keepReplaced } from "../copies.ts";
 import { counterRule } from "../counters.ts";
 import { followKeyChanges } from "../key-changes.ts";
@@ -39,8 +40,10 @@ export const mirrorWriter: TableWriter = {
     return {
       async write(sent, rows) {
         if (keepReplacedAs) await keepReplaced(session, table, columns, sent, keepReplacedAs);
-        if (mustBeNew || (absent && !strategy.deletesFirst)) await transaction.insert(projection, rows);
-        else await transaction.upsert(projection, await putBack(session, table, projection, rows));
+        const areNew = mustBeNew || (absent && !strategy.deletesFirst);
+        const rest = areNew ? rows : await putBack(session, table, projection, rows);
+        countChanged(session, rows.length - rest.length);
+        await countingChanges(session, rest.length, () => transaction[areNew ? "insert" : "upsert"](projection, rest));
       },
     };
   },
@@ -96,7 +99,7 @@ async function deleteRows(session: ApplySession, projection: Projection, keys: r
     await refuseCascades(session, projection, keys);
     await keepCascaded(session, projection, keys);
   }
-  await session.transaction.delete(projection, keys);
+  await countingChanges(session, keys.length, () => session.transaction.delete(projection, keys));
 }
 
 /**

@@ -8,6 +8,7 @@ import { MetadataStore } from "../../replica/metadata.ts";
 import { OPERATION } from "../../schema/compatibility.ts";
 import { namesOf } from "../../schema/linked-table.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
+import { countChanged } from "../changed-rows.ts";
 import type { ApplySession } from "../session.ts";
 import type { TableWriter } from "./table-writer.ts";
 
@@ -23,17 +24,18 @@ function callsOf(session: ApplySession, table: TargetTable): MetadataStore<Call>
   return new MetadataStore(session.database, "calls", session.context.link.id, table.id);
 }
 
-function call(
+async function call(
   session: ApplySession,
   projection: Projection,
   operation: "upsert" | "delete",
   rows: readonly Row[],
 ): Promise<void> {
   const columns = [...columnsNamed(projection.table, [OPERATION]), ...projection.columns];
-  return session.transaction.call(
+  await session.transaction.call(
     { ...projection, columns },
     rows.map((row) => [operation, ...row]),
   );
+  countChanged(session, rows.length);
 }
 
 async function callUpserts(
