@@ -27,6 +27,8 @@ export interface Base {
   /** The number of the batch that sent it, and the base before that. */
   readonly sent?: number;
   readonly before?: Values | null;
+  /** The row's delete was sent and has been taken back. No log will show that delete again. */
+  readonly deleted?: true;
 }
 
 /** What work on a branch's bases needs, in a batch or outside one. */

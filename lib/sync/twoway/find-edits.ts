@@ -86,7 +86,7 @@ export async function findEdits(
       if (!holdsForeign && !asked) continue;
       edit = { key, outside: holdsForeign || undefined };
     } else if (relation === "twin" || earlier?.values) edit = { key, row: whole, twin: true, orphan };
-    else if (occasion.startsWith("recover") && !local && !deletedInFlight) edit = { key };
+    else if (occasion.startsWith("recover") && !local && !deletedInFlight && !stored?.deleted) edit = { key };
     else {
       // An unedited column goes as the hub spelt it, so the hub can tell edits by comparing exactly.
       const row = local?.map((value, i) => (base && same(i, value, base[i]) ? (base[i] ?? null) : value));
