@@ -90,17 +90,22 @@ export async function syncAndCheck(world, once = false) {
   return check(world, await sync(world, world.layout.pairs, once), once ? "caught up" : "converge");
 }
 
-/** `rowferry run`, for long enough that every link's timer has come round several times. */
+/** `rowferry run`, for long enough that every link's timer has come round several times. Returns whether rows moved. */
 export async function run(world) {
   const { layout, product } = world;
   world.say("rowferry run    # for some minutes");
   const minutes = layout.links.some(({ capture }) => capture === "compare") ? 15 : 1;
+  // Held and parked rows are offered again every 15 minutes, which is traffic that changes nothing.
+  const isRetrying = minutes === 15 && (await hasWaitingRows(world));
+  const progress = () => (isRetrying ? world.contents() : product.traffic);
+  const start = await progress();
   for (let count = 1, quiet = 0; quiet < 2; count++) {
-    const before = product.traffic;
+    const before = await progress();
     await product.turn(layout.pairs, minutes * 61_000);
-    quiet = product.traffic === before ? quiet + 1 : 0;
+    quiet = (await progress()) === before ? quiet + 1 : 0;
     must(count < 3 * MOST_SYNCS, "traffic", "Rows still move after many turns with no edit between them.");
   }
+  return (await progress()) !== start;
 }
 
 /** A verdict of equal or repaired must be true, and so must a difference. */

@@ -20,8 +20,10 @@ export async function leftovers(world, links, longGone = new Set()) {
     const isNeeded = (tag) =>
       (carried.includes(ledger.rows.get(tag).table) && !longGone.has(tag)) ||
       kept.some((text) => text?.includes(`"${tag}"`));
+    // A table that is away keeps its id map, for when it returns.
+    const isMapped = (table) => layout.away.has(table) && own.some(({ link }) => layout.mapsIds(link, layout.table(table)));
     const versions = ledger.touches
-      .filter(({ tag, row }) => row && isNeeded(tag))
+      .filter(({ tag, table, row }) => row && (isNeeded(tag) || isMapped(table)))
       .map(({ tag, row }) => `${tag} ${row.key}`);
     const most = new Set(versions).size + kept.length + FIXED_ENTRIES;
 

@@ -107,7 +107,7 @@ function mayOwnRows(layout, site) {
 
 /** Corrects every refused row, and follows each remedy that is left. After that nothing may wait, differ or move. */
 async function finish(world, writers) {
-  const { layout, product } = world;
+  const { layout } = world;
   let blocked = world.checkedAt === world.script.length ? [] : await syncAndCheck(world);
   if (await hasWaitingRows(world)) await run(world);
   const before = world.ledger.touches.length;
@@ -123,8 +123,6 @@ async function finish(world, writers) {
   }
   await resolveConflicts(world, "dismiss");
   await attend(world, ["schema", ...(world.ledger.open.length === 0 ? ["differences"] : [])]);
-  const traffic = product.traffic;
-  await run(world);
-  must(product.traffic === traffic, "traffic", "Rows moved after the sync had ended.");
+  must(!(await run(world)), "traffic", "Rows moved after the sync had ended.");
   await verify(world, layout.pairs.at(-1), false);
 }
