@@ -125,14 +125,14 @@ export async function verify(world, pair, repair) {
     `verify calls ${nameOf(pair)} ${verdict.equal ? "equal" : "repaired"}, but ${found}.`,
   );
 
-  // A row that waits, or whose delete the link does not carry, may differ under each key that it has had.
+  // A row that waits, or with a change that the link does not carry, may differ under each key that it has had.
   const { ledger } = world;
+  const isUnseen = ({ was, row }) => pair.link.capture === "watermark" && was?.rev === row?.rev;
   const mayDiffer = (tag) => {
     const { removed, disputed } = ledger.rows.get(tag);
+    const isStale = keepsDeleted(pair.link) && (removed || disputed);
     return (
-      inspection.waiting.has(tag) ||
-      (keepsDeleted(pair.link) && (removed || disputed)) ||
-      pair.link.capture === "watermark"
+      inspection.waiting.has(tag) || isStale || ledger.touches.some((touch) => touch.tag === tag && isUnseen(touch))
     );
   };
   const keys = ledger.touches

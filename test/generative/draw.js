@@ -43,7 +43,7 @@ const EDITS = {
 };
 const EVENTS = {
   ...{ note: 2, syncLink: 2, run: 1, verify: 1, resync: 1, offline: 1, wrongClock: 1, purge: 1, backUp: 2, restore: 3 },
-  ...{ addColumn: 1, alterSpare: 1, renameColumn: 1, rename: 1, reconfigure: 1, setup: 1, resolve: 1 },
+  ...{ addColumn: 1, alterSpare: 1, renameColumn: 1, rename: 1, reconfigure: 1, setup: 1, resolve: 1, tamper: 1 },
 };
 
 /** Leaves out what is false or undefined, so that the shrinker can drop any key that remains. */

@@ -7,10 +7,10 @@ export const pick = (rows, index) => rows[index % rows.length];
 /** Enough rows for whatever is stored about each to stand out from what is stored once. */
 export const CROWD = 16;
 
-/** The table and row that a step is about. With `again`, that is the `last` row picked, or one of its children. */
+/** The table and row that a step is about. Without a `tag` but with `again`, that is the `last` row picked, or one of its children. */
 export function aimOf(step, layout, rows, last) {
   const among = (table, candidates = rows) => candidates.filter((row) => row.table === table.id);
-  const previous = step.again && rows.find(({ tag }) => tag === last);
+  const previous = rows.find(({ tag }) => tag === (step.again ? last : step.tag));
   if (!previous) {
     const table = layout.table(step.table) ?? layout.tables[0];
     return { table, row: pick(among(table), step.row) };

@@ -1,9 +1,11 @@
 /** The steps of a history that are neither edits nor migrations: commands, outages, restores and changes of config. */
-import { catchUp, check, rememberKept, resync, run, sync, syncAndCheck, verify } from "./commands.js";
-import { pick } from "./edits.js";
+import { bringInStep, catchUp, check, rememberKept, resync, run, sync, syncAndCheck, verify } from "./commands.js";
+import { isOwn } from "./difference.js";
+import { pick, whereRow } from "./edits.js";
 import { must } from "./failure.js";
 import { nameOf } from "./layout.js";
-import { resolveConflicts, setUp, syncThroughBlocks } from "./remedies.js";
+import { attend, resolveConflicts, setUp, syncThroughBlocks } from "./remedies.js";
+import { quote } from "./schema.js";
 
 export const DAY = 86_400_000;
 
@@ -28,6 +30,48 @@ export const EVENTS = {
 
   async verify(world, step) {
     if (await catchUp(world)) await verify(world, pick(world.layout.pairs, step.row), step.variant);
+  },
+
+  /** A hand edit at a one-way target, which nothing records. `verify` must find it, and a repair or a resync end it. */
+  async tamper(world, step) {
+    const { layout, product } = world;
+    const pair = pick(
+      layout.pairs.filter(({ link, to }) => !link.twoWay && layout.isLeaf(to) && !layout.shared),
+      step.row,
+    );
+    if (!pair || layout.hasStaleRows(pair.to) || !(await bringInStep(world))) return;
+    const row = pick(
+      (await world.read(pair.to)).filter((each) => !isOwn(world, each)),
+      step.other,
+    );
+    if (!row) return;
+    const { name, columns } = layout.place(pair.to, layout.table(row.table));
+    await world.exec(pair.to, `UPDATE ${quote(name)} SET ${quote(columns.a)} = 'by hand' WHERE ${whereRow(row)}`);
+    world.backups.delete(pair.to);
+    world.say(`rowferry verify ${nameOf(pair)}`);
+    const verdict = await product.verify(pair, false);
+    must(verdict && !verdict.equal, "equal", `verify does not find the hand edit of ${row.tag} on ${nameOf(pair)}.`);
+    if (step.variant) await resync(world, pair);
+    else await attend(world, ["differences"]);
+    await syncAndCheck(world);
+    const listed = (await product.status(pair)).attention.find(({ kind }) => kind === "differences");
+    must(!listed, "circle", `${nameOf(pair)} is in step again, and still says: ${listed?.cause}`);
+  },
+
+  /** The user gives up the parked rows of a one-way link, which must go on saying that its sides differ. */
+  async giveUp(world, step) {
+    const { layout, product } = world;
+    const pair = pick(
+      layout.pairs.filter(({ link, to }) => !link.twoWay && !layout.hasStaleRows(to)),
+      step.row,
+    );
+    if (!pair || product.hasAgents || !(await catchUp(world)) || (await product.status(pair)).parked === 0) return;
+    world.say(`rowferry resolve --dismiss    # each parked row of ${nameOf(pair)}`);
+    for (const parked of await product.conflicts(pair)) await parked.resolve("dismiss");
+    await sync(world);
+    const { attention } = await product.status(pair);
+    must(attention.length > 0, "ok", `${nameOf(pair)} needs no attention, though its parked rows were given up.`);
+    await verify(world, pair, true);
   },
 
   async wrongClock(world, step) {

@@ -206,10 +206,8 @@ async function checkThatItIsMissed(world, pair, table) {
   const kinds = attention.map(({ kind }) => kind).filter((kind) => kind !== "conflicts" && kind !== "differences");
   must(kinds.length > 0, "ok", `${nameOf(pair)} is ok and needs no attention, while ${table.id} waits to join it.`);
   world.say(`rowferry verify ${nameOf(pair)}`);
-  must(
-    !(await product.verify(pair, false))?.equal,
-    "equal",
-    `verify calls ${nameOf(pair)} equal, while it lacks ${table.id}.`,
-  );
+  // The command says "equal" where both the comparison and the status after it do.
+  const isEqual = (await product.verify(pair, false))?.equal && (await product.status(pair)).verified.equal !== false;
+  must(!isEqual, "equal", `verify calls ${nameOf(pair)} equal, while it lacks ${table.id}.`);
   await attend(world, kinds);
 }

@@ -4,6 +4,7 @@ import { mayBeRefused } from "./config.js";
 import { isOwn } from "./difference.js";
 import { whereRow } from "./edits.js";
 import { must, Refusal } from "./failure.js";
+import { Inspection } from "./inspection.js";
 import { nameOf } from "./layout.js";
 import { quote } from "./schema.js";
 
@@ -57,13 +58,14 @@ const AMENDMENTS = [
   [/^Take one of them out|^Keep history with a one-way link/, (link) => take(link, "history")],
   [/^Choose `ids`|or use "ids": "mapped"\.$/, set("ids", "mapped")],
   [/use "ids": "mapped" in link(\d)/, (_, [, n], { links }) => set("ids", "mapped")(links[n - 1])],
-  [/^Use "capture": "trigger"|^Use Change Tracking or triggers/, set("capture", "trigger")],
-  [/^Use Change Tracking, or `compare`/, set("capture", "compare")],
-  [/^Give both "add"/, set("add", true)],
   [
-    /is readOnly, but|[Tt]ake `readOnly` off/,
+    /is readOnly, but|take `readOnly` out/i,
     (_link, _match, { sites }) => sites.filter((site) => take(site, "readOnly")),
   ],
+  [/^Use "capture": "(\w+)"/, (link, [, method]) => set("capture", method)(link)],
+  [/^Use Change Tracking or triggers/, set("capture", "trigger")],
+  [/^Use Change Tracking, or `compare`/, set("capture", "compare")],
+  [/^Give both "add"/, set("add", true)],
   [
     /"(merge|triggers)": (\{.*?\})/,
     (link, [, option, json]) =>
@@ -134,6 +136,21 @@ export async function attend(world, kinds) {
     await sync(world);
     const [left] = await wanting(pair);
     must(!left, "circle", `After its remedy, ${nameOf(pair)} still says: ${left?.cause}`);
+  }
+}
+
+/** "Correct the row": the branch deletes the new rows that it holds, and takes back the rows that it gave to nobody. */
+export async function correctHeldRows(world) {
+  const { layout } = world;
+  const inspection = await Inspection.of(world);
+  const held = inspection.refused.filter((entry) => entry.kind === "held" && !inspection.isBranchOwn(entry));
+  for (const { pair, row } of held) {
+    const isAtHub = inspection.rows(pair.from).some(({ tag }) => tag === row.tag);
+    const table = layout.table(row.table);
+    const name = quote(layout.place(pair.to, table).name);
+    const takeBack = `UPDATE ${name} SET site = '${layout.wanted(pair)}' WHERE ${whereRow(row)}`;
+    if (!isAtHub) await world.edit({ kind: "deleteFamily", tag: row.tag }, pair.to);
+    else if (layout.wanted(pair) && !layout.isFollower(table)) await world.enter(pair.to, takeBack);
   }
 }
 

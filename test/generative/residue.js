@@ -21,7 +21,8 @@ export async function leftovers(world, links, longGone = new Set()) {
       (carried.includes(ledger.rows.get(tag).table) && !longGone.has(tag)) ||
       kept.some((text) => text?.includes(`"${tag}"`));
     // A table that is away keeps its id map, for when it returns.
-    const isMapped = (table) => layout.away.has(table) && own.some(({ link }) => layout.mapsIds(link, layout.table(table)));
+    const isMapped = (table) =>
+      layout.away.has(table) && own.some(({ link }) => layout.mapsIds(link, layout.table(table)));
     const versions = ledger.touches
       .filter(({ tag, table, row }) => row && (isNeeded(tag) || isMapped(table)))
       .map(({ tag, row }) => `${tag} ${row.key}`);

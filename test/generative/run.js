@@ -7,7 +7,7 @@ import { isGenerated } from "./layout.js";
 import { LIVES, uninstall } from "./lives.js";
 import { MIGRATIONS } from "./migrations.js";
 import { Endless } from "./product.js";
-import { amend, attend, resolveConflicts, setUp } from "./remedies.js";
+import { amend, attend, correctHeldRows, resolveConflicts, setUp } from "./remedies.js";
 import { leftovers } from "./residue.js";
 import { World } from "./world.js";
 
@@ -109,11 +109,13 @@ function mayOwnRows(layout, site) {
 async function finish(world, writers) {
   const { layout } = world;
   let blocked = world.checkedAt === world.script.length ? [] : await syncAndCheck(world);
-  if (await hasWaitingRows(world)) await run(world);
+  const isWaiting = await hasWaitingRows(world);
+  if (isWaiting) await run(world);
   const before = world.ledger.touches.length;
   for (const site of writers) {
     for (const { id } of layout.tables) await world.edit({ kind: "correct", table: id, row: 0, n: 99 }, site);
   }
+  if (isWaiting) await correctHeldRows(world);
   if (world.ledger.touches.length > before) blocked = await syncAndCheck(world);
   for (let left = layout.pairs.length; blocked.length > 0; left--) {
     must(left > 0, "stuck", "A link is still blocked after its rows were corrected and it was resynced.");

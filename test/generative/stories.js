@@ -139,12 +139,13 @@ class Author {
     const site = refuser === this.hub ? this.branch : this.hub;
     for (const each of this.sites) Object.assign(each, { premade: true, checks: each.name === refuser || undefined });
     if (!link.twoWay) link.onRefused = "park";
-    if (!link.twoWay && random.chance(0.7)) link.apply = "append";
+    if (!link.twoWay && random.chance(0.65)) link.apply = "append";
     if (!link.twoWay && random.chance(0.5)) link.ids = "mapped";
     this.#populate();
     return [
       this.step("refusable", { site, variant: undefined }),
       this.step("sync"),
+      ...this.#maybe(0.5, "giveUp"),
       ...this.#maybe(0.7, "delete", { site, again: "same" }),
       this.step(random.chance(0.8) ? "rename" : "months"),
     ];
