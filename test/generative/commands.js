@@ -1,7 +1,7 @@
 /** rowferry's commands as a user runs them, each followed by a check of what it claimed. */
 import { audited, identities, justified, lastWrites, losers, outside, reported } from "./checkers.js";
 import { difference } from "./difference.js";
-import { families, totals, winners } from "./disputes.js";
+import { families, totals, twins, winners } from "./disputes.js";
 import { must } from "./failure.js";
 import { Inspection, valuesOf } from "./inspection.js";
 import { keepsDeleted, nameOf } from "./layout.js";
@@ -59,7 +59,7 @@ export async function check(world, outcomes, claim) {
     must(!found, claim, `${nameOf(pair)} is ok, but ${found}.`);
   }
   await losers(inspection);
-  for (const checker of [winners, families, totals]) checker(inspection);
+  for (const checker of [winners, twins, families, totals]) checker(inspection);
   for (const pair of flowing) for (const checker of [reported, justified]) await checker(inspection, pair);
   leaks(world);
   if (blocked.length > 0) return blocked;

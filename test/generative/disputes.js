@@ -23,6 +23,9 @@ function changeAt(site, touches, link) {
   return { site, row: own.at(-1).row, columns: written.filter((column) => column !== "b" || !link.omit) };
 }
 
+const branchWins = ({ twoWay }, hubRow, branchRow) =>
+  twoWay === "newest" ? Number(branchRow.rev) > Number(hubRow.rev) : twoWay === "branchWins";
+
 /** Where a hub and one branch changed a row that both had, the table in docs/branches.md says what must stand. */
 export function winners(inspection) {
   const { ledger } = inspection;
@@ -40,8 +43,7 @@ export function winners(inspection) {
     const blame = (what) => `Under ${link.twoWay}, ${what}.`;
 
     if (hub.row && branch.row) {
-      const isBranchNewer = Number(branch.row.rev) > Number(hub.row.rev);
-      const winner = link.twoWay === "branchWins" || (link.twoWay === "newest" && isBranchNewer) ? branch : hub;
+      const winner = branchWins(link, hub.row, branch.row) ? branch : hub;
       for (const column of hub.columns.filter((name) => branch.columns.includes(name) && result && name in result)) {
         const words = `${column} of ${tag} should be ${winner.site.label}'s ${winner.row[column]}, and is ${result[column]}`;
         must(result[column] === winner.row[column], "winner", blame(words));
@@ -56,6 +58,28 @@ export function winners(inspection) {
     const stays = Boolean(editor.row) && link.twoWay !== (editor === hub ? "branchWins" : "hubWins");
     const words = `${tag}, which ${deleter.site.label} deleted and ${editor.site.label} ${editor.row ? "edited" : "deleted"}`;
     must(Boolean(result) === stays, "winner", blame(`${words}, should ${stays ? "stay" : "be gone"}`));
+    ledger.judged++;
+  }
+}
+
+/** Where a hub and one branch each entered a row under one key, and did nothing else to it, the policy's row stands. */
+export function twins(inspection) {
+  const { ledger, layout } = inspection;
+  for (const first of ledger.open.filter(({ was, table }) => !was && layout.keyTravels(table))) {
+    const touches = ledger.open.filter(({ takes }) => takes.some((claim) => first.takes.includes(claim)));
+    const pair = touches.length === 2 && areBlind(touches) && pairBetween(inspection, touches);
+    const isPlain = ({ tag, was, row }) =>
+      !was &&
+      row.key === first.row.key &&
+      !row.ref &&
+      ![inspection.waiting, inspection.undone].some((tags) => tags.has(tag)) &&
+      ledger.open.filter((touch) => touch.tag === tag).length === 1;
+    if (!pair || pair.link.key || pair.link.where || !touches.every(isPlain)) continue;
+    const [hub, branch] = [pair.from, pair.to].map((site) => touches.find((touch) => touch.site === site));
+    const winner = branchWins(pair.link, hub.row, branch.row) ? branch : hub;
+    const result = inspection.rows(pair.from).find(({ table, key }) => table === first.table && key === first.row.key);
+    const message = `Under ${pair.link.twoWay}, the key ${first.row.id} should be ${winner.tag}'s, and is ${result?.tag}'s.`;
+    must(result?.tag === winner.tag, "winner", message);
     ledger.judged++;
   }
 }

@@ -71,8 +71,7 @@ export const MIGRATIONS = {
   async alterSpare(world, step) {
     const { layout, ledger } = world;
     const table = tableOf(world, step);
-    // SQLite will not drop a column that the triggers for `history` name.
-    if (!table || layout.spares.has(table.id) || layout.links.some(({ history }) => history)) return;
+    if (!table || layout.spares.has(table.id)) return;
     const isTracked = layout.links.every(({ capture }) => capture !== "watermark" && capture !== "log");
     const fates = [
       "dropped",
@@ -111,7 +110,7 @@ export const MIGRATIONS = {
   /** A unique index goes, and then its column. */
   async dropIndexed(world, step) {
     const table = tableOf(world, step);
-    if (!table?.indexed || world.layout.links.some(({ history }) => history)) return;
+    if (!table?.indexed) return;
     await migrate(world, table, false, (_, { name }) => [
       `DROP INDEX idle_${table.id}`,
       `ALTER TABLE ${quote(name)} DROP COLUMN idle`,

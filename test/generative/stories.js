@@ -55,6 +55,8 @@ class Author {
         this.branch,
         ...(random.chance(0.15) ? [random.pick(this.link.to)] : []),
       ]);
+      const twin = { table: this.last.id, row: 0, other: random.between(0, 1), variant: true };
+      if (random.chance(0.12)) return sites.map((site) => this.step("insert", { ...twin, site }));
       const rivals = sites.map((site) => {
         const kind =
           family && this.tables.some(({ totals, sells }) => totals || sells) ? "child" : weighted(random, RIVALS);
