@@ -154,6 +154,25 @@ export async function correctHeldRows(world) {
   }
 }
 
+/** "Change the target": the user deletes the rows that only it still has, since the link carries no deletes. */
+export async function removeStaleRows(world) {
+  const { layout, ledger } = world;
+  for (const site of layout.sites.filter(layout.hasStaleRows)) {
+    const rows = await world.read(site);
+    const live = (await Promise.all(layout.sites.filter(layout.isRoot).map((root) => world.read(root)))).flat();
+    const isLive = ({ tag, key }) =>
+      live.some((row) => row.tag === tag && (row.key === key || !ledger.rows.get(tag).rekeyed));
+    const stale = rows.filter((row) => !isOwn(world, row) && !isLive(row));
+    const tableOf = (row) => quote(layout.place(site, layout.table(row.table)).name);
+    const isUnderStale = (row) =>
+      stale.some(({ table, id }) => table === layout.table(row.table).parent && id === row.ref);
+    for (const row of rows.filter(isUnderStale))
+      await world.exec(site, `UPDATE ${tableOf(row)} SET ref = NULL WHERE ${whereRow(row)}`);
+    for (const row of stale) await world.exec(site, `DELETE FROM ${tableOf(row)} WHERE ${whereRow(row)}`);
+    world.notes = world.notes.filter((note) => note.site !== site);
+  }
+}
+
 /** Restores one loser, which is then an edit at the hub, or dismisses them all. */
 export async function resolveConflicts(world, action) {
   const { layout, product } = world;

@@ -7,7 +7,7 @@ import { isGenerated } from "./layout.js";
 import { LIVES, uninstall } from "./lives.js";
 import { MIGRATIONS } from "./migrations.js";
 import { Endless } from "./product.js";
-import { amend, attend, correctHeldRows, resolveConflicts, setUp } from "./remedies.js";
+import { amend, attend, correctHeldRows, removeStaleRows, resolveConflicts, setUp } from "./remedies.js";
 import { leftovers } from "./residue.js";
 import { World } from "./world.js";
 
@@ -117,9 +117,15 @@ async function finish(world, writers) {
   }
   if (isWaiting) await correctHeldRows(world);
   if (world.ledger.touches.length > before) blocked = await syncAndCheck(world);
-  for (let left = layout.pairs.length; blocked.length > 0; left--) {
-    must(left > 0, "stuck", "A link is still blocked after its rows were corrected and it was resynced.");
-    for (const pair of blocked) await resync(world, pair);
+  for (let round = 0; blocked.length > 0; round++) {
+    must(
+      round <= layout.pairs.length,
+      "circle",
+      "A link is still blocked after its rows were corrected and it was resynced.",
+    );
+    if (round > 0) await removeStaleRows(world);
+    for (const pair of round > 0 ? layout.pairs.filter(({ to }) => layout.hasStaleRows(to)) : blocked)
+      await resync(world, pair);
     world.startedOver = true;
     blocked = await syncAndCheck(world);
   }
