@@ -6,6 +6,7 @@ import type { Refused } from "./errors.ts";
 import type { Installer } from "./installer.ts";
 import type { TableName } from "./names.ts";
 import type { Method, Projection, Tracked } from "./projection.ts";
+import type { Replayed } from "./replayed.ts";
 import type { Column, ForeignKey, Table } from "./schema.ts";
 import type { TypeMapping } from "./type-mapping.ts";
 import type { Key, Row, Value } from "./values.ts";
@@ -170,6 +171,10 @@ export interface Transaction extends Reader {
   attempt(work: () => Promise<void>): Promise<Refused | undefined>;
   /** These triggers of the application's do not fire for this transaction during `work`. Others never miss them. */
   withoutTriggers<T>(triggers: readonly { table: TableName; name: string }[], work: () => Promise<T>): Promise<T>;
+  /** Makes one of a trigger's assignments as the trigger would for these changes. */
+  replay(replayed: Replayed): Promise<void>;
+  /** A running total of the rows that its writes have changed, which no rollback lowers. Triggers add nothing to it. */
+  rowsChanged(): number;
 
   markSeen(projection: Projection, scan: string, keys: readonly Key[]): Promise<void>;
   /** As `markSeen`, but records each key as it is given, whether or not a row has it. */

@@ -4,6 +4,7 @@ import type { Counter, Numbered, Transaction } from "../model/database.ts";
 import type { NamedIndex } from "../model/details.ts";
 import { Refused } from "../model/errors.ts";
 import { sameName, type TableName } from "../model/names.ts";
+import type { Replayed } from "../model/replayed.ts";
 import { columnsNamed, type ForeignKey, type Table } from "../model/schema.ts";
 import { Tables } from "../sql/tables.ts";
 import { dropTriggers } from "./application-triggers.ts";
@@ -11,6 +12,7 @@ import { readCounters } from "./counters.ts";
 import { createIndex } from "./create-table.ts";
 import { dialect, flatName, literal } from "./dialect.ts";
 import { hasAutoincrement, raiseSequence } from "./redefine.ts";
+import { replay } from "./replay.ts";
 import type { SqliteSession } from "./session.ts";
 
 export class SqliteTransaction extends Tables<SqliteSession> implements Transaction {
@@ -39,6 +41,10 @@ export class SqliteTransaction extends Tables<SqliteSession> implements Transact
     }
     await this.session.execute("RELEASE attempt");
     return refusal;
+  }
+
+  replay(replayed: Replayed): Promise<void> {
+    return replay(this.session, replayed);
   }
 
   async withoutTriggers<T>(

@@ -6,6 +6,7 @@ import type { NamedIndex } from "../model/details.ts";
 import { Refused } from "../model/errors.ts";
 import { formatName, type TableName } from "../model/names.ts";
 import { SEEN } from "../model/own-tables.ts";
+import type { Replayed } from "../model/replayed.ts";
 import type { Column, ForeignKey, Table } from "../model/schema.ts";
 import { integerValue, type Row, textOf, type Value } from "../model/values.ts";
 import { type Stage, staged } from "../sql/dialect.ts";
@@ -17,6 +18,7 @@ import { createIndex } from "./constraints.ts";
 import { advanceCounter, readCounters } from "./counters.ts";
 import { carrierOf, dialect, literal, quote } from "./dialect.ts";
 import { type IdentityCounters, reserveIds } from "./identity.ts";
+import { replay } from "./replay.ts";
 import type { SqlServerSession } from "./session.ts";
 import { checkRows } from "./stage.ts";
 import { declareType, isLegacyLarge } from "./types.ts";
@@ -106,6 +108,10 @@ export class SqlServerTransaction extends Tables<SqlServerSession> implements Tr
       await this.#counters.restoreAll(this.session);
       return error;
     }
+  }
+
+  replay(replayed: Replayed): Promise<void> {
+    return replay(this.session, replayed);
   }
 
   async withoutTriggers<T>(

@@ -13,12 +13,9 @@ export function countChanged({ direction, afterCommit }: Attempt, rows: number):
 
 /** Counts what `write` changes of `rows` rows. One row may take two statements, as when its key is respelt too. */
 export async function countingChanges(attempt: Attempt, rows: number, write: () => Promise<void>): Promise<void> {
-  const before = (attempt.transaction as unknown as { rowsChanged(): number }).rowsChanged();
+  const before = attempt.transaction.rowsChanged();
   await write();
-  countChanged(
-    attempt,
-    Math.min(rows, (attempt.transaction as unknown as { rowsChanged(): number }).rowsChanged() - before),
-  );
+  countChanged(attempt, Math.min(rows, attempt.transaction.rowsChanged() - before));
 }
 
 /** How many this process has changed since it last asked. */

@@ -64,7 +64,7 @@ export async function resolveHere(
       for (const { table, key } of named ? unseen : []) throw changedUnseen({ table, key: keyText(key) });
       rows = rows.filter((row) => !unseen.has(row));
       const session = openSession(attempt, { batch: "restore", ledger, target, shared: true });
-      const restoration = await restoreLosers(session, rows);
+      const restoration = await restoreLosers(session, rows, named ? [] : choice.childrenOf);
       for (const [row, refusal] of named ? restoration.refused : []) throw notRestorable(site, row, refusal);
       rows = rows.filter((row) => !restoration.refused.has(row));
       returned = restoration.returned;

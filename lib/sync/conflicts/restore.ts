@@ -1,7 +1,7 @@
 /** Writes the losers of conflicts back, as edits that the link then carries to the other sites. */
 import { collect, groupBy } from "../../model/chunks.ts";
 import { Refused } from "../../model/errors.ts";
-import { type Key, keyText, type Value } from "../../model/values.ts";
+import { type Key, keyText, type Row, type Value } from "../../model/values.ts";
 import { resumeForeignKeys, suspendForeignKeys } from "../apply/foreign-keys.ts";
 import { presentRows } from "../apply/present-rows.ts";
 import type { ApplySession } from "../apply/session.ts";
@@ -11,8 +11,11 @@ import { IdMap } from "../replica/id-map.ts";
 import { byColumn, type KeptRow, type Values } from "../replica/kept.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
+import { deriversOf } from "../twoway/derivers.ts";
 import { refuseProvisional } from "../twoway/proposals.ts";
+import { Spool } from "../twoway/spool.ts";
 import { type Counter, countersOf } from "../twoway/sums.ts";
+import { Totals } from "../twoway/totals.ts";
 import { isNewRow, NewIds } from "./new-ids.ts";
 import { disputedColumns } from "./open-rows.ts";
 
@@ -33,13 +36,21 @@ export interface Restoration {
 interface Planned extends Change {
   readonly table: TargetTable;
   readonly losers: readonly KeptRow[];
-  readonly absent: boolean;
+  /** The row as it is, unless it is absent. */
+  readonly before?: Row;
   /** The hub is to number it. */
   readonly isNew: boolean;
 }
 
-/** The session must be `shared`, and so tolerate refusals. What the losers replace is kept. */
-export async function restoreLosers(opened: ApplySession, losers: readonly KeptRow[]): Promise<Restoration> {
+/**
+ * The session must be `shared`, and so tolerate refusals. What the losers replace is kept. `parents` have just been
+ * restored, with totals that already count these losers.
+ */
+export async function restoreLosers(
+  opened: ApplySession,
+  losers: readonly KeptRow[],
+  parents: readonly Returned[],
+): Promise<Restoration> {
   const { database, transaction, ledger, target } = opened;
   const newIds = new NewIds(opened, losers);
   // The link's own map of provisional ids holds an answer that the branch may have yet to get.
@@ -55,18 +66,30 @@ export async function restoreLosers(opened: ApplySession, losers: readonly KeptR
   const works = [...groupBy(planned, ({ table, isNew }) => `${isNew} ${table.id}`).values()].flatMap((group) =>
     worksOf(session, group),
   );
+  const spool = new Spool(session);
+  const derivers = (session.direction === "up" ? deriversOf(target) : []).filter(
+    ({ table, kind }) => kind !== "increment" || !parents.some((parent) => parent.table === table.id),
+  );
+  const totals = new Totals(session, spool, derivers);
+  for (const [table, changes] of groupBy(planned, (change) => change.table))
+    await totals.note(
+      table,
+      changes.map(({ key, before }) => ({ key, hub: before })),
+    );
   await suspendForeignKeys(
     session,
     works.map(({ table }) => table.table.name),
   );
   await writeAll(session, works);
   await resumeForeignKeys(session);
+  await totals.correct();
+  await spool.close();
 
   const returned: Returned[] = [];
-  for (const { table, key, values, losers, absent } of planned) {
+  for (const { table, key, values, losers, before } of planned) {
     const refusal = session.refusals.of(table, key);
     if (refusal) for (const loser of losers) refused.set(loser, refusal);
-    else if (absent && values) returned.push({ table: table.id, values: await numbered(session, table, values) });
+    else if (!before && values) returned.push({ table: table.id, values: await numbered(session, table, values) });
   }
   await newIds.finish(session.ids);
   return { refused, returned };
@@ -99,7 +122,7 @@ async function plan(
       key,
       values: restoredRow(table, countersOf(session, table), loser, now),
       losers: [...(earlier?.losers ?? []), losers[i] as KeptRow],
-      absent: !row,
+      before: row,
       isNew: !row && isNewRow(table, loser),
     });
   }

@@ -18,6 +18,7 @@ import {
   comparer,
   hasComputedDefault,
   isBackfilled,
+  isEdited,
   type Standing,
   speltAlike,
   standings,
@@ -59,6 +60,8 @@ export class TableMerge {
   readonly #kin?: Kin;
   /** The batch answers the branch's own. */
   answered = false;
+  /** It answers one that a restored branch has forgotten sending. */
+  forgotten = false;
 
   constructor(session: ApplySession, table: TargetTable, spool: Spool, kin?: Kin) {
     this.#kin = kin;
@@ -158,6 +161,11 @@ export class TableMerge {
       // The hub's row may only have left the slice, so the branch's own delete must still be sent.
       // guard: delete of a departed row
       if (!hub && base && !local && table.linked.hubFilter) verdict = { withheld: true };
+      // The hub corrects a total by the edit as it was made, so none of it may be merged away here.
+      const hasPast =
+        base !== undefined || (hub !== undefined && !session.loading && !isAdopting && reason !== "repair");
+      if (table.linked.feedsTotals && hasPast && !this.forgotten && isEdited(same, { base, local }))
+        verdict = { withheld: true };
       // While an edit may bring a deleted row back, the branch keeps what the hub's delete did to its descendants.
       if (followerOf(session, table, key)) verdict = { withheld: true };
       else if (base && local && !hub && verdict.withheld) this.#kin?.stays(table, local, "revived");

@@ -46,7 +46,8 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   const sent = session.ledger.branch?.inFlight?.rows;
   const answered = await takeAnswer(session, manifest, sections);
   const forgotten = await takeTallies(session, manifest, sections, answered);
-  for (const merge of merges.values()) merge.answered = answered;
+  for (const merge of merges.values())
+    Object.assign(merge, { answered, forgotten: manifest.ack !== undefined && !answered });
   await followIdChanges(session, sections);
 
   for (const [table, section] of sections) {

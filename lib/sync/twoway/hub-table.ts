@@ -1,23 +1,23 @@
 /** Merges a branch's edits of one table into the hub's rows, and records whatever loses. */
 
 import { collect } from "../../model/chunks.ts";
-import { findColumn } from "../../model/schema.ts";
 import { isTooLarge, type Key, type Row } from "../../model/values.ts";
 import { keepCopies } from "../apply/copies.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Work } from "../apply/work.ts";
 import type { UpBatch } from "../protocol/batch.ts";
 import type { Grants } from "../replica/grants.ts";
-import { compositeReferences, namesOf } from "../schema/linked-table.ts";
+import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import type { Answer } from "./acknowledge.ts";
-import { comparer, speltAlike } from "./bases.ts";
+import { speltAlike } from "./bases.ts";
 import type { EditsPart } from "./edits.ts";
 import { Halves } from "./halves.ts";
 import { Handovers } from "./handovers.ts";
 import { HubCounters } from "./hub-counters.ts";
 import type { HubFamilies } from "./hub-families.ts";
 import { HubInserts } from "./hub-inserts.ts";
+import { hubRules } from "./hub-rules.ts";
 import { digestsIn, knownName } from "./large-values.ts";
 import { type Loser, Losers, loserOf } from "./losers.ts";
 import { decideAtHub, type HubRules } from "./merge.ts";
@@ -25,6 +25,7 @@ import { tooLarge } from "./oversized.ts";
 import { type Proposal, proposalsOf, refuseProvisional } from "./proposals.ts";
 import type { Rejection } from "./rejections.ts";
 import type { Spool, Spooled } from "./spool.ts";
+import type { Totals } from "./totals.ts";
 import { UniqueMoves } from "./unique-moves.ts";
 
 export const OUTSIDE = "The row is outside the link's `where`.";
@@ -48,6 +49,7 @@ export class HubMerge {
   readonly #counters: HubCounters;
   readonly #handovers: Handovers;
   readonly #families: HubFamilies;
+  readonly #totals: Totals;
   readonly #streams: Record<Streamed | "origins", Spooled>;
   readonly #inserts: HubInserts;
   /** A key as it was sent, then the digest of a large value that the branch has in that row. */
@@ -55,20 +57,21 @@ export class HubMerge {
   readonly #twins: Proposal[] = [];
   #uniques: readonly (readonly string[])[] = [];
 
-  constructor(session: ApplySession, table: TargetTable, spool: Spool, batch: UpBatch, families: HubFamilies) {
+  constructor(
+    session: ApplySession,
+    table: TargetTable,
+    spool: Spool,
+    batch: UpBatch,
+    families: HubFamilies,
+    totals: Totals,
+  ) {
+    this.#totals = totals;
     this.#families = families;
     this.#session = session;
     this.#table = table;
     this.#inserts = new HubInserts(table, spool);
     this.#columns = namesOf(table.linked.columns);
-    const policy = session.context.link.twoWay ?? "hubWins";
-    const clock = typeof policy === "object" ? findColumn(table.linked, policy.newest) : undefined;
-    this.#rules = {
-      same: comparer(session.context, table),
-      policy,
-      clock: clock ? this.#columns.indexOf(clock.name) : -1,
-      references: compositeReferences(table.linked),
-    };
+    this.#rules = hubRules(session.context, table);
     this.#halves = new Halves(session, table);
     this.uniqueMoves = new UniqueMoves(session, table);
     this.#known = spool.rows();
@@ -98,6 +101,7 @@ export class HubMerge {
     await this.#streams.origins.add(part.origins ?? []);
     const isMoved = ({ key }: Proposal): boolean => this.#halves.partnerOf(key) !== undefined;
     for await (const given of proposalsOf(this.#session, table, part)) {
+      await this.#totals.note(table, given);
       const { proposals, losers, held } = await this.#families.sift(table, given);
       await this.#losers.add(losers);
       await this.#streams.held.add(held);
@@ -134,6 +138,7 @@ export class HubMerge {
       if (hidden) {
         this.#halves.decided(proposal, "lost");
         const changed = base && !speltAlike(base, row);
+        if (!row) this.#families.decided(table, { ...proposal, hub: base });
         if (changed) losers.push(loserOf(this.#session, LEFT, "branch", proposal));
         continue;
       }
@@ -147,14 +152,8 @@ export class HubMerge {
       // Half of a change of key would lose the row, or double it.
       const refusal = own ?? (write !== undefined && partner ? session.refusals.of(table, partner) : undefined);
       if (refusal) {
-        this.rejections.push({
-          table,
-          proposal,
-          write,
-          refusal,
-          partner: own ? undefined : partner,
-          uniques: this.#uniques,
-        });
+        const uniques = this.#uniques;
+        this.rejections.push({ table, proposal, write, refusal, partner: own ? undefined : partner, uniques });
         continue;
       }
       this.#families.decided(table, proposal, write, partner !== undefined);
@@ -236,7 +235,7 @@ export class HubMerge {
       })),
       ...twins.map((proposal) => loserOf(this.#session, TWIN, "branch", proposal)),
     ]);
-    await this.#losers.keep();
+    await this.#losers.keep(this.#totals);
     await streams.held.add([
       ...refused,
       ...this.#twins
@@ -264,6 +263,7 @@ export class HubMerge {
     }
     await answer.add(table, "refused", await inHubIds(newRows.map(({ edit }) => edit.key)));
     for await (const rows of streams.held.read()) {
+      this.#totals.hold(table, rows);
       const keys = await inHubIds(rows);
       await answer.add(
         table,

@@ -31,6 +31,7 @@ import { ValueLeftOut } from "./large-values.ts";
 import { heldAmong } from "./rejections.ts";
 import { Spool } from "./spool.ts";
 import { isAlsoBranch } from "./tallies.ts";
+import { Totals } from "./totals.ts";
 
 const asTargets = new WeakMap<readonly LinkedTable[], LinkedTable[]>();
 
@@ -143,12 +144,13 @@ async function mergeBatch(session: ApplySession, batch: UpBatch, isResent: boole
     granted.length > 0 ? await Grants.open(session.context, session.database, session.transaction) : undefined;
   const spool = new Spool(session);
   const families = new HubFamilies(session, spool, isResent);
+  const totals = new Totals(session, spool);
   const merges = new Map<TargetTable, HubMerge>();
   const triggers: TriggerEffect[] = [];
   for await (const part of readEdits(session.context, batch)) {
     const table = session.target.byId.get(part.table);
     if (!table || !fits(table, part)) throw malformed(part.table);
-    const merge = merges.get(table) ?? new HubMerge(session, table, spool, batch, families);
+    const merge = merges.get(table) ?? new HubMerge(session, table, spool, batch, families, totals);
     merges.set(table, merge);
     triggers.push(...(part.triggers ?? []).filter((trigger) => trigger.table === table.id));
     await merge.take(part);
@@ -179,6 +181,7 @@ async function mergeBatch(session: ApplySession, batch: UpBatch, isResent: boole
   await families.settle(rejections, held);
   const answer = new Answer(session, batch.number);
   for (const merge of merges.values()) await merge.answer(answer, held, grants);
+  await totals.correct();
   // A held row may refer to one that has left.
   if (held.size === 0) await grants?.release(granted, Number(batch.applied ?? 0));
   await spool.close();

@@ -54,6 +54,13 @@ export function namesAsParent(session: ApplySession, table: TargetTable, row: Ro
     .map(({ parentPlaces, nameOf }) => nameOf(pick(row, parentPlaces)));
 }
 
+/** The `namesAsParent` of the rows in one table that this row refers to. */
+export function parentsIn(session: ApplySession, child: TargetTable, parent: TargetTable, row: Row): string[] {
+  return relationsOf(session)
+    .filter((relation) => relation.child === child && relation.parent === parent)
+    .map(({ places, nameOf }) => nameOf(pick(row, places)));
+}
+
 /** A reference that a change has ended. */
 export interface Cut {
   readonly parent: string;

@@ -10,6 +10,7 @@ import type { TargetTable } from "../schema/target-table.ts";
 import { cutsOf, namesAsParent } from "./kin.ts";
 import type { Proposal } from "./proposals.ts";
 import type { Spool, Spooled } from "./spool.ts";
+import type { Totals } from "./totals.ts";
 
 /** Its rows have the ids that the branch sent. */
 export interface Loser {
@@ -50,10 +51,11 @@ export class Losers {
   }
 
   /** Comes after the writes, since a loser may refer to a row that has only then got the hub's id. */
-  async keep(): Promise<void> {
+  async keep(totals: Totals): Promise<void> {
     const [session, table] = [this.#session, this.#table];
     const names = namesOf(table.linked.columns);
-    for await (const losers of this.#waiting.read()) {
+    for await (const waiting of this.#waiting.read()) {
+      const losers = waiting.flatMap((loser) => this.#withoutTotals(loser, totals));
       const inHubIds = async (field: "key" | "base" | "winner" | "row"): Promise<(Row | undefined)[]> => {
         const rows = losers.map((loser) => loser[field] ?? []);
         const translated = await session.ids.toTarget(table, field === "key" ? table.keyNames : names, rows);
@@ -84,6 +86,15 @@ export class Losers {
       await keep(session, kept);
       session.ledger.conflicts += kept.length;
     }
+  }
+
+  /** A column that the hub works out afresh is in no dispute. */
+  #withoutTotals(loser: Loser, totals: Totals): Loser[] {
+    const { columns, winner, detail } = loser;
+    if (!columns || !winner) return [loser];
+    const left = columns.filter((name) => !totals.recomputes(this.#table, name, winner));
+    const shortened = detail.replace(`(${columns.join(", ")})`, () => `(${left.join(", ")})`);
+    return left.length > 0 ? [{ ...loser, columns: left, detail: shortened }] : [];
   }
 
   /** The names hold within one batch, and for one site's changes. */

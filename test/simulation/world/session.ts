@@ -200,6 +200,10 @@ export class Session {
     );
   }
 
+  replay() {
+    throw new Error("The model's tables have no triggers of the application's.");
+  }
+
   withoutTriggers(_triggers, work) {
     return work();
   }

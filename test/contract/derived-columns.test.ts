@@ -1,0 +1,232 @@
+import { describe, expect, test } from "vitest";
+import { createDatabase } from "../support/databases.ts";
+import { DEFAULT_SITES, expectQuiet, hubAndBranch, loadedBranch } from "../support/offices.ts";
+import { World } from "../support/world.ts";
+
+const TABLES = [
+  "CREATE TABLE client (id int NOT NULL PRIMARY KEY, owes int NOT NULL DEFAULT 0)",
+  `CREATE TABLE sale (id int NOT NULL PRIMARY KEY, client int NOT NULL DEFAULT 1 REFERENCES client (id),
+    total int NOT NULL DEFAULT 0 CHECK (total < 1000), note nvarchar(9) NULL, revision int NOT NULL DEFAULT 0, stamp datetime NULL)`,
+  `CREATE TABLE line (id int NOT NULL PRIMARY KEY, sale int NOT NULL REFERENCES sale (id), qty int NOT NULL,
+    price int NOT NULL, amount AS (qty * price))`,
+];
+const ROWS = [
+  "INSERT INTO client (id) VALUES (1)",
+  "INSERT INTO sale (id) VALUES (1), (2)",
+  "INSERT INTO line VALUES (1, 1, 1, 60), (2, 1, 1, 40)",
+];
+
+/** Triggers on `child` that keep a column of `parent`, written as each engine's users write them. */
+const keeping = (engine, style, [child, amount, parent, column] = ["line", "amount", "sale", "total"]) => {
+  const afresh = `${column} = COALESCE((SELECT ${style}(${amount}) FROM ${child} WHERE ${child}.${parent} = ${parent}.id), 0)`;
+  if (engine === "sqlserver") {
+    const by = (rows) => `COALESCE((SELECT SUM(${amount}) FROM ${rows} WHERE ${rows}.${parent} = ${parent}.id), 0)`;
+    return `CREATE TRIGGER keep_${column} ON ${child} AFTER INSERT, UPDATE, DELETE AS BEGIN
+      IF @@ROWCOUNT = 0 RETURN
+      SET NOCOUNT ON
+      UPDATE ${parent} SET ${style === "+" ? `${column} = ${column} + ${by("inserted")} - ${by("deleted")}` : afresh}
+      WHERE id IN (SELECT ${parent} FROM inserted UNION SELECT ${parent} FROM deleted)
+    END`;
+  }
+  const update = (row, sign) =>
+    `UPDATE ${parent} SET ${style === "+" ? `${column} = ${column} ${sign} ${row}.${amount}` : afresh} WHERE id = ${row}.${parent};`;
+  const bodies = {
+    INSERT: update("NEW", "+"),
+    DELETE: update("OLD", "-"),
+    UPDATE: update("OLD", "-") + update("NEW", "+"),
+  };
+  return Object.entries(bodies)
+    .map(([event, body]) => `CREATE TRIGGER keep_${column}_${event} AFTER ${event} ON ${child} BEGIN ${body} END`)
+    .join(";");
+};
+
+const add = (id, price, sale = 1) => `INSERT INTO line VALUES (${id}, ${sale}, 1, ${price})`;
+const DROP = "DELETE FROM line WHERE id = 2";
+const DROP_SALE = "DELETE FROM line WHERE sale = 1; DELETE FROM sale WHERE id = 1";
+const set = (values) => `UPDATE line SET ${values} WHERE id = 2`;
+const TOTAL = "SELECT total, (SELECT SUM(amount) FROM line WHERE sale = 1) FROM sale WHERE id = 1";
+
+describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
+  const schemas = (triggers) => ({
+    hub: [...TABLES, ...[triggers(sites[0])].flat(), ...ROWS],
+    branch: [...TABLES, ...[triggers(sites[1])].flat()],
+  });
+
+  describe.each(["SUM", "+"])("a total that triggers keep by %s", (style) => {
+    const loaded = (link?) =>
+      loadedBranch(
+        sites,
+        schemas((engine) => keeping(engine, style)),
+        link,
+      );
+
+    test.each([
+      ["equal new lines", add(3, 25), add(4, 25), 150, 0],
+      ["unequal new lines", add(3, 25), add(4, 7), 132, 0],
+      ["a new line and a delete", add(3, 25), DROP, 85, 0],
+      ["the same delete", DROP, DROP, 60, 0],
+      ["the same edit", set("qty = 2"), set("qty = 2"), 140, 0],
+      ["two columns of one line", set("qty = 2"), set("price = 10"), 80, 0],
+      ["an edit that loses", set("qty = 2"), set("qty = 3"), 140, 1],
+      ["an edit of a deleted line", DROP, set("qty = 3"), 60, 1],
+      ["one key inserted twice", add(3, 25), add(3, 7), 125, 1],
+      ["the same new line", add(3, 25), add(3, 25), 125, 0],
+      ["a line moved to another sale", set("qty = 2"), set("sale = 2"), 60, 0],
+      ["a family's lost delete", add(3, 25), DROP_SALE, 125, 3],
+    ])("is right after %s, whichever site hears of the other first", async (_, atHub, atBranch, total, conflicts) => {
+      for (const hearsFirst of [false, true]) {
+        const { hub, branch, world, expectBoth } = await loaded();
+        await hub.exec(atHub);
+        if (hearsFirst) await world.tick();
+        await branch.exec(atBranch);
+        await world.deliver();
+        expect(await world.sync()).toMatchObject({ conflicts });
+        await expectBoth(TOTAL, [[total, total]]);
+        await expectBoth("SELECT SUM(total) FROM sale", await hub.rows("SELECT SUM(amount) FROM line"));
+        await expectQuiet(world);
+      }
+    });
+
+    test("is right when the branch hears of the hub's equal change first, also in a total of totals", async () => {
+      const chain = (engine) => [keeping(engine, style), keeping(engine, style, ["sale", "total", "client", "owes"])];
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas(chain));
+      for (const [atHub, atBranch, owes] of [
+        [add(3, 25), add(4, 25), 150],
+        [DROP, DROP, 110],
+      ]) {
+        await hub.exec(atHub);
+        await world.tick();
+        await branch.exec(atBranch);
+        await world.deliver();
+        expect(await world.sync()).toMatchObject({ conflicts: 0 });
+        await expectBoth("SELECT owes FROM client", [[owes]]);
+      }
+    });
+
+    test("is right when the branch's line wins, its edit brings the sale back, or a loser is restored", async () => {
+      const { hub, branch, world, expectBoth } = await loaded({ twoWay: "branchWins" });
+      await hub.exec(set("qty = 2"));
+      await branch.exec(set("qty = 3"));
+      await world.sync();
+      await expectBoth(TOTAL, [[180, 180]]);
+      await world.link().resolve(
+        (await world.link().conflicts()).conflicts.map(({ id }) => id),
+        "restore",
+      );
+      await world.sync();
+      await expectBoth(TOTAL, [[140, 140]]);
+      await hub.exec(DROP_SALE);
+      await branch.exec(add(3, 5));
+      await world.sync();
+      await expectBoth(TOTAL, [[145, 145]]);
+    });
+
+    test("keeps what the application itself has set it to", async () => {
+      const { hub, branch, world, expectBoth } = await loaded();
+      await hub.exec(add(5, 1, 2));
+      await branch.exec(add(3, 25), add(4, 2, 2), "UPDATE sale SET total = 120 WHERE id = 1");
+      expect(await world.sync()).toMatchObject({ conflicts: 0 });
+      await expectBoth("SELECT total FROM sale ORDER BY id", [[120], [3]]);
+    });
+
+    test("holds a change that takes it past a check, until that fits", async () => {
+      const { hub, branch, world, expectBoth } = await loaded();
+      await hub.exec(add(3, 500));
+      await branch.exec(add(4, 600));
+      expect((await world.settle())[0].held).toBeGreaterThan(0);
+      await hub.exec("DELETE FROM line WHERE id = 3");
+      expect(await world.sync()).toMatchObject({ held: 0, conflicts: 0 });
+      await expectBoth(TOTAL, [[700, 700]]);
+    });
+
+    test("is followed when the triggers are created after setup", async () => {
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, {
+        hub: [...TABLES, ...ROWS.slice(0, 2)],
+        branch: TABLES,
+      });
+      await hub.exec(keeping(sites[0], style));
+      await branch.exec(keeping(sites[1], style));
+      await world.sync();
+      await hub.exec(add(3, 25));
+      await branch.exec(add(4, 25));
+      await world.sync();
+      await expectBoth(TOTAL, [[50, 50]]);
+    });
+  });
+
+  test("a maximum is worked out afresh, though only one site has changed it", async () => {
+    const { hub, branch, world, expectBoth } = await loadedBranch(
+      sites,
+      schemas((engine) => keeping(engine, "MAX")),
+    );
+    await hub.exec(add(3, 50));
+    await branch.exec("DELETE FROM line WHERE id = 1");
+    expect(await world.sync()).toMatchObject({ conflicts: 0 });
+    await expectBoth("SELECT total FROM sale WHERE id = 1", [[50]]);
+  });
+
+  test("a sum that both applications set themselves is a conflict", async () => {
+    const { hub, branch, world } = await loadedBranch(
+      sites,
+      schemas((engine) => keeping(engine, "SUM")),
+    );
+    await hub.exec("UPDATE sale SET total = 90 WHERE id = 1");
+    await branch.exec("UPDATE sale SET total = 80 WHERE id = 1", add(3, 1, 2));
+    await world.sync();
+    expect((await world.link().conflicts()).conflicts).toMatchObject([{ columns: ["total"] }]);
+  });
+
+  test.each([
+    ["hub", "branch"],
+    ["branch", "hub"],
+  ])("a revision counts both edits, and a stamp is the %s's, which is later", async (late, early) => {
+    const stamping = (engine) =>
+      engine === "sqlite"
+        ? "CREATE TRIGGER stamps AFTER UPDATE OF note, total ON sale BEGIN UPDATE sale SET revision = revision + 1, stamp = datetime('now') WHERE id = NEW.id; END"
+        : `CREATE TRIGGER stamps ON sale AFTER UPDATE AS
+          IF UPDATE(note) OR UPDATE(total) UPDATE s SET revision = s.revision + 1, stamp = GETDATE() FROM sale s JOIN inserted i ON i.id = s.id`;
+    const made = await loadedBranch(sites, schemas(stamping));
+    await made[late].exec(
+      "UPDATE sale SET note = 'x' WHERE id = 1",
+      "UPDATE sale SET stamp = '2040-01-02T00:00:00' WHERE id = 1",
+    );
+    await made[early].exec(
+      "UPDATE sale SET total = 5 WHERE id = 1",
+      "UPDATE sale SET stamp = '2040-01-01T00:00:00' WHERE id = 1",
+    );
+    expect(await made.world.sync()).toMatchObject({ conflicts: 0 });
+    await made.expectBoth("SELECT note, total, revision FROM sale WHERE stamp > '2040-01-01T23:00:00'", [["x", 5, 2]]);
+  });
+
+  test("setup asks for `merge` where the trigger does not tell, and either remedy works", async () => {
+    const unclear = (engine) =>
+      engine === "sqlite"
+        ? "CREATE TRIGGER unclear AFTER INSERT ON line BEGIN UPDATE sale SET total = max(0, total + NEW.amount) WHERE id = NEW.sale; END"
+        : `CREATE TRIGGER unclear ON line AFTER INSERT AS BEGIN
+          DECLARE @sale int = (SELECT MIN(sale) FROM inserted)
+          UPDATE sale SET total = (SELECT SUM(amount) FROM line WHERE sale = @sale) WHERE id = @sale END`;
+    const { hub, branch, world, options, expectBoth } = await hubAndBranch(sites, schemas(unclear));
+    expect((await world.plan()).problems).toMatchObject([
+      { code: "trigger-undecided", remedy: expect.stringContaining('"merge": {"total": "add"}') },
+    ]);
+    world.configure({ main: { ...options, tables: ["*", { name: "line", triggers: { unclear: false } }] } });
+    expect((await world.plan()).problems).toEqual([]);
+    world.configure({ main: { ...options, tables: ["*", { name: "sale", merge: { total: "add" } }] } });
+    await (await world.setup()).sync();
+    await hub.exec(add(3, 25));
+    await branch.exec(add(4, 25));
+    expect(await world.sync()).toMatchObject({ conflicts: 0 });
+    await expectBoth(TOTAL, [[150, 150]]);
+  });
+
+  test("setup refuses increments that only the branches have", async () => {
+    const branch = () => createDatabase(sites[1], ...TABLES, keeping(sites[1], "+"));
+    const databases = { hub: await createDatabase(sites[0], ...TABLES), north: await branch(), south: await branch() };
+    const world = new World(databases, {
+      main: { from: "hub", to: ["north", "south"], tables: ["*"], twoWay: "hubWins" },
+    });
+    expect((await world.plan()).problems[0]).toMatchObject({
+      cause: expect.stringContaining("hub has no such trigger"),
+    });
+  });
+});
