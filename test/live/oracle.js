@@ -138,9 +138,15 @@ const CHECKS = {
       if (kind === "parked") yield [undefined, `${link} has parked ${table} ${key}: ${cause}`];
   },
 
-  /** A journal has nothing of a row that was never in the slice, and names no key that the branch has not had. */
+  /** A journal has nothing of a row that was never in the slice, and names no key that the branch was not given. */
   *leak(evidence) {
     const { entries, journals, mapped } = evidence.ending;
+    const keyOf = ({ table, key }) => `${table} ${key}`;
+    const hubKeyed = entries.filter(({ site, key }) => site === HUB || !mapped || !/^\d+$/.test(key));
+    const tags = new Map([
+      ...hubKeyed.map((entry) => [keyOf(entry), entry.tag]),
+      ...BRANCHES.flatMap((site) => [...journals[site].given].filter(([, tag]) => tag)),
+    ]);
     for (const site of BRANCHES) {
       const { words, given, named } = journals[site];
       for (const word of words) {
@@ -148,11 +154,14 @@ const CHECKS = {
         if (evidence.stories.has(tag) && !evidence.wasEverIn(tag, storeOf(site)))
           yield [tag, `${site}'s journal has ${word}, and the row was never in its slice`];
       }
-      const hasHubKey = ({ key }) => !mapped || !/^\d+$/.test(key);
-      const own = new Set(entries.filter((e) => e.site === site && hasHubKey(e)).map((e) => `${e.table} ${e.key}`));
-      // A provisional id is the branch's own too.
+      const own = new Set(hubKeyed.filter((entry) => entry.site === site).map(keyOf));
+      // A capture that is killed may have noted a row of the slice as given, and never have published it.
+      const wasDue = (key) =>
+        evidence.wasEverIn(tags.get(key), storeOf(site)) &&
+        (/ (\d),/.exec(key)?.[1] ?? storeOf(site)) === storeOf(site);
+      const isProvisional = (key) => / (-|new:)/.test(key);
       for (const key of named)
-        if (!given.has(key) && !own.has(key) && !/ (-|new:)/.test(key))
+        if (!given.has(key) && !own.has(key) && !isProvisional(key) && !wasDue(key))
           yield [undefined, `${site}'s journal names ${key}, which it was never given`];
     }
   },

@@ -16,7 +16,7 @@ class Ending {
   unsettled = undefined;
   rows = Object.fromEntries(SITES.map((site) => [site, []]));
   journals = Object.fromEntries(
-    SITES.map((site) => [site, { words: new Set(), tags: new Set(), given: new Set(), named: new Set() }]),
+    SITES.map((site) => [site, { words: new Set(), tags: new Set(), given: new Map(), named: new Set() }]),
   );
 
   constructor() {
@@ -247,12 +247,19 @@ describe("a branch", () => {
     expect(ending.faults).toEqual(["leak line-1"]);
   });
 
-  test("is told of no key that it was not given", () => {
+  test("is told of no key that it was not given, or about to be given", () => {
     const ending = new Ending();
     ending.journals.north.named.add("customer 7");
-    expect(ending.faults).toEqual(["leak"]);
-    ending.journals.north.given.add("customer 7");
     expect(ending.faults).toEqual([]);
+    ending.journals.south.named.add("customer 7");
+    expect(ending.faults).toEqual(["leak"]);
+  });
+
+  test("is not told the key that its row has in another store", () => {
+    const ending = new Ending();
+    ending.commit("update", "hub", "report-1", { key: "2,7" });
+    ending.journals.north.named.add("report 2,7");
+    expect(ending.faults).toEqual(["leak"]);
   });
 });
 

@@ -81,7 +81,7 @@ const KEY_STREAMS = { deletes: 1, respelled: 1, refused: 1, digests: 1, rekeyed:
 
 /** Every tag and value in a link's blobs, the tags and keys of the rows that it has given, and all other keys. */
 export function journalOf(blobs) {
-  const journal = { words: new Set(), tags: new Set(), given: new Set(), named: new Set() };
+  const journal = { words: new Set(), tags: new Set(), given: new Map(), named: new Set() };
   for (const [name, text] of blobs) {
     for (const [word] of text.matchAll(WORD)) journal.words.add(word);
     for (const { table, key, columns, parts } of name.startsWith("main/batches/") ? JSON.parse(text).sections : []) {
@@ -91,9 +91,9 @@ export function journalOf(blobs) {
         (parts[stream] ?? []).flatMap(({ rows, blob }) => rows ?? JSON.parse(blobs.get(`main/${blob}`)));
       for (const row of rowsOf("upserts")) {
         journal.tags.add(row[columns.indexOf("tag")]);
-        journal.given.add(`${own} ${key.map((name) => row[columns.indexOf(name)])}`);
+        journal.given.set(`${own} ${key.map((name) => row[columns.indexOf(name)])}`, row[columns.indexOf("tag")]);
       }
-      for (const [, id] of rowsOf("ids")) journal.given.add(`${own} ${id}`);
+      for (const [, id] of rowsOf("ids")) journal.given.set(`${own} ${id}`, journal.given.get(`${own} ${id}`));
       for (const [stream, keys] of Object.entries(KEY_STREAMS))
         for (const row of rowsOf(stream))
           for (let i = 0; i < keys; i++) journal.named.add(`${own} ${row.slice(i * key.length, (i + 1) * key.length)}`);
