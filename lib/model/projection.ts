@@ -1,6 +1,6 @@
 /** The part of a table that is read, written or tracked. */
 import type { TableName } from "./names.ts";
-import type { Column, Table } from "./schema.ts";
+import type { Column, ColumnType, Table } from "./schema.ts";
 
 /** Some columns of some rows of a table. A row read or written through it has `columns`, in order. */
 export interface Projection {
@@ -8,8 +8,8 @@ export interface Projection {
   readonly columns: readonly Column[];
   /** What rows are matched and ordered on. It need not be unique, nor among `columns` for reading. */
   readonly key: readonly Column[];
-  /** Text keys match only when spelt alike, whatever the collation says. */
-  readonly exactKeys?: boolean;
+  /** Text keys match only when spelt alike or, for the columns that a map names, when equal as that type too. */
+  readonly exactKeys?: boolean | ReadonlyMap<string, ColumnType>;
   /** A value that alone makes its row larger than this is not read. The row has `TOO_LARGE`, and may lack others. */
   readonly rowBytes?: number;
   readonly where?: Filter;

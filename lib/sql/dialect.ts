@@ -65,6 +65,8 @@ export interface Dialect {
   readonly rowsPerStatement: number;
   /** Turns a staged or bound value into its column's type. */
   cast(type: ColumnType, sql: string): string;
+  /** Makes a text compare as it would in a column of this type, which need not be of this database. */
+  collated(type: ColumnType, sql: string): string;
   /** True unless every pair is the same to the byte. Never NULL. */
   differs(pairs: readonly Pair[]): string;
   /** Equal for two rows of one table exactly when these terms are. */

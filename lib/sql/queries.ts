@@ -82,9 +82,23 @@ export function matches(
     const same = `${stored} = ${dialect.cast(column.type, incoming)}`;
     return nulls?.includes(column.name) ? `(${same} OR (${stored} IS NULL AND ${incoming} IS NULL))` : same;
   });
-  const spelt = projection.exactKeys ? pairs.filter(({ column }) => column.type.kind === "text") : [];
+  const { exactKeys } = projection;
+  const spelt =
+    exactKeys === true ? pairs.filter(({ column: { type } }) => type.kind === "text" || type.collation) : [];
+  const collated = pairs.flatMap(({ column, stored, incoming }) => {
+    const type = typeof exactKeys === "object" && exactKeys.get(column.name);
+    return type
+      ? `(${dialect.collated(type, stored)} = ${dialect.collated(type, incoming)} OR ${incoming} IS NULL)`
+      : [];
+  });
   const within = span && `${pairs[0]?.stored} BETWEEN ${span.map(dialect.varying).join(" AND ")}`;
-  return allOf([...equal, within, spelt.length > 0 && `NOT ${dialect.differs(spelt)}`, ownedBy(dialect, projection)]);
+  return allOf([
+    ...equal,
+    ...collated,
+    within,
+    spelt.length > 0 && `NOT ${dialect.differs(spelt)}`,
+    ownedBy(dialect, projection),
+  ]);
 }
 
 export function joined(dialect: Dialect, projection: Projection, stage: Stage, hint = ""): string {

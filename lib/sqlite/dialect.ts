@@ -26,6 +26,7 @@ export const dialect: Dialect = {
   varying: (integer) => String(integer),
   rowsPerStatement: Infinity,
   cast: (_type, sql) => sql,
+  collated: ({ collation = "BINARY" }, sql) => `${sql} COLLATE ${collation}`,
   // Row values, because a chain of a thousand ORs is deeper than SQLite parses. 1 and 1.0 differ only in type.
   differs(pairs) {
     const differ = (map: (sql: string) => string): string =>

@@ -1,6 +1,7 @@
 /** SQLite's type affinities, and the types that it gives to the columns of other engines. */
 
 import { plainNumber } from "../model/canonical.ts";
+import { foldsCase } from "../model/collation.ts";
 import type { Engine } from "../model/engine.ts";
 import type { ColumnType, Kind } from "../model/schema.ts";
 import type { TypeMapping } from "../model/type-mapping.ts";
@@ -81,7 +82,7 @@ function typeByKind(type: ColumnType, indexed: boolean): ColumnType {
       if ((type.precision ?? 38) > EXACT_DIGITS) return { kind: "text", native: "text" };
       return { kind: "decimal", native: "numeric", precision: type.precision, scale: type.scale };
     default: {
-      const ignoresCase = indexed && (type.ignoresCase || type.kind === "guid");
+      const ignoresCase = indexed && (foldsCase(type) || type.kind === "guid");
       return ignoresCase ? parseType("text", "NOCASE") : { kind: "text", native: "text" };
     }
   }

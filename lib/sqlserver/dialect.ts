@@ -59,6 +59,13 @@ function cast(type: ColumnType, sql: string): string {
   return type.codePage ? `CAST(${collated} AS varchar(${type.length ?? "max"}))` : collated;
 }
 
+/** Only the SQL_ collations compare varchar otherwise than nvarchar. A UTF-8 one compares as its older namesake does. */
+function collated(type: ColumnType, sql: string): string {
+  const collation = type.collation?.replace(/_UTF8$/i, "");
+  const codePage = /^SQL_/i.test(collation ?? "") ? type.codePage : undefined;
+  return cast({ ...type, collation, codePage }, `CAST(${sql} AS nvarchar(4000))`);
+}
+
 /** `<>` ignores case, trailing spaces and zero bytes, and a datetimeoffset's offset. */
 export function unequal(type: ColumnType, a: string, b: string): string {
   const { kind } = type;
@@ -126,6 +133,7 @@ export const dialect: Dialect = {
   // SQL Server locks the table at 5,000 locks, and each row may need another on its page.
   rowsPerStatement: 2_000,
   cast,
+  collated,
   exceeds({ sql, type }, bytes) {
     const { kind, length } = carrierOf(type);
     if ((kind !== "text" && kind !== "binary") || (type.length ?? length) !== undefined) return undefined;

@@ -70,3 +70,20 @@ describe.skipIf(!SERVER)("a SQLite branch of a SQL Server hub", () => {
     ]);
   });
 });
+
+test.skipIf(!SERVER)("a SQLite hub loses each spelling that its SQL Server branch has given up", async () => {
+  const { branch, world, expectBoth } = await loadedBranch(["sqlite", "sqlserver", "trigger"], {
+    hub: [schemaOf("TEXT COLLATE NOCASE")[0], "INSERT INTO p VALUES ('É', 1), ('a ', 2), ('c', 3), ('d', 4)"],
+  });
+  await branch.exec(
+    "UPDATE p SET k = N'é' WHERE v = 1; UPDATE p SET k = 'b' WHERE v = 2; INSERT INTO p VALUES ('A', 5)",
+    "UPDATE p SET k = 'C' WHERE v = 3; DELETE FROM p WHERE v = 4",
+  );
+  expect(await world.sync()).toMatchObject({ held: 0, parked: 0, conflicts: 0 });
+  await expectBoth("SELECT k, v FROM p ORDER BY v", [
+    ["é", 1],
+    ["b", 2],
+    ["C", 3],
+    ["A", 5],
+  ]);
+});

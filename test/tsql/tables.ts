@@ -59,6 +59,9 @@ export const VIEWS = [
   projection([ID], { columns: [ID] }),
   projection([ID], { columns: WIDE, table: { ...TABLE, columns: WIDE, uniques: [], foreignKeys: [] } }),
   projection([TEXT_KEY], { where: WHERE, exactKeys: true }),
+  projection([TEXT_KEY], {
+    exactKeys: new Map([[TEXT_KEY.name, { ...TEXT_KEY.type, collation: "SQL_Latin1_General_CP1_CS_AS" }]]),
+  }),
   // Every type that a key can have, within the limit on key columns.
   projection(KEY_COLUMNS.slice(0, 13), { where: WHERE }),
   projection(KEY_COLUMNS.slice(13)),

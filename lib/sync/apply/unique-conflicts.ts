@@ -1,6 +1,7 @@
 /** Gets rows past a unique index that no order of plain updates can satisfy. */
 import { canonical } from "../../model/canonical.ts";
 import { collect, slices } from "../../model/chunks.ts";
+import { folded } from "../../model/collation.ts";
 import type { Projection } from "../../model/database.ts";
 import { sameName } from "../../model/names.ts";
 import { type Column, columnsNamed, mentions, type Table } from "../../model/schema.ts";
@@ -27,14 +28,9 @@ const wholeProjection = (table: TargetTable): Projection => ({
     .filter((column) => !table.added.some((added) => added.column === column)),
 });
 
-/** By the target's types, since the key is compared as written and as read back. */
-const nameOf = ({ key }: Projection, values: Key): string =>
-  digest(
-    key.map(({ type }, i) => {
-      const value = canonical(type.kind, values[i] ?? null);
-      return typeof value === "string" && type.ignoresCase ? value.toLowerCase().trimEnd() : value;
-    }),
-  );
+/** Two keys that the target tells apart never share a name, or one row would be put back with the other's values. */
+const nameOf = ({ database: { engine } }: ApplySession, { key }: Projection, values: Key): string =>
+  digest(key.map(({ type }, i) => folded(engine, type, canonical(type.kind, values[i] ?? null))));
 
 /**
  * Two rows that swap a unique value fit in neither order. So the rows whose unique values are about to change are
@@ -130,7 +126,7 @@ async function takeOut(
     const rows = await collect(session.transaction.lookup(whole, some));
     await stash(session, table).put(
       session.transaction,
-      rows.map(([i, row]) => [nameOf(whole, some[i] ?? []), row]),
+      rows.map(([i, row]) => [nameOf(session, whole, some[i] ?? []), row]),
     );
     table.pageSize.learnFrom(rows.map(([, row]) => row));
   }
@@ -147,7 +143,7 @@ export async function putBack(
   if (!session.strategy.reinserting.has(table.id) && !session.ledger.scans[table.id]?.evicted) return rows;
   const whole = wholeProjection(table);
   const places = projection.key.map((column) => projection.columns.indexOf(column));
-  const names = rows.map((row) => nameOf(projection, pick(row, places)));
+  const names = rows.map((row) => nameOf(session, projection, pick(row, places)));
   const before = await stash(session, table).get(session.transaction, names);
   const returning = rows.flatMap((row, i): Value[][] => {
     const [old, incoming] = [before[i], byColumn(namesOf(projection.columns), row)];

@@ -2,6 +2,7 @@
 import type { Database } from "../../model/database.ts";
 import type { Link } from "../../model/link.ts";
 import { type Column, describeType, findColumn, type Table } from "../../model/schema.ts";
+import { keyDisagreement } from "./key-comparison.ts";
 import { clashingColumn, type LinkedTable, procedureOf } from "./linked-table.ts";
 import { targetColumn } from "./rules.ts";
 
@@ -14,6 +15,8 @@ export interface Incompatibility {
   /** The source's. */
   readonly column: Column;
   readonly cause: string;
+  /** Set where changing or omitting the target's column is not the whole answer. */
+  readonly remedy?: string;
 }
 
 export function counterpart(linked: LinkedTable, column: Column, target: Table): Column | undefined {
@@ -56,15 +59,7 @@ export function incompatibilities(
         `The ${noun} ${types}, so not every value would arrive exactly.`,
       );
 
-    // Change Tracking does not tell a key's former spelling, and a branch's bases go by the hub's rules.
-    const [loose, strict] = [column.type.ignoresCase === true, found.type.ignoresCase !== true];
-    const respellable = link.twoWay ? loose === strict : linked.method === "changeTracking" && loose && strict;
-    if (isKey && noun === "column" && column.type.kind === "text" && found.type.kind === "text" && respellable) {
-      return incompatibility(
-        "wrong",
-        `The key column ${found.name} ignores letter case on one side only, so the two would disagree on which rows are the same.`,
-      );
-    }
-    return [];
+    const disagreement = isKey && noun === "column" && !linked.keyless && keyDisagreement(link, linked, column, found);
+    return disagreement ? [{ kind: "wrong", column, ...disagreement }] : [];
   });
 }

@@ -1,5 +1,6 @@
 /** A source's table with its options applied, and how its keys and values compare across the link. */
 import { canonical, type Form, plainNumber } from "../../model/canonical.ts";
+import { folded, hasDotlessI } from "../../model/collation.ts";
 import type { Filter } from "../../model/database.ts";
 import type { DerivationKind } from "../../model/derivation.ts";
 import { LIMITS } from "../../model/limits.ts";
@@ -235,12 +236,13 @@ export function identifier(link: Link, table: LinkedTable): (key: Key) => string
       table.key.map(({ type }, i) => {
         const value = canonical(forms[i] ?? "any", key[i] ?? null);
         if (table.wholeRows) return value === null || typeof value === "string" ? value : [plainNumber(value) ?? value];
-        if (typeof value !== "string" || type.kind !== "text") return value;
-        const trimmed = link.from.engine.ignoresTrailingSpaces ? value.replace(/ +$/, "") : value;
-        if (!type.ignoresCase) return trimmed;
-        return link.from.engine.caseFolding === "unicode"
-          ? trimmed.toLowerCase()
-          : trimmed.replace(/[A-Z]/g, (c) => c.toLowerCase());
+        if (type.kind !== "text" && !type.collation) return value;
+        // A branch's stored bases are named as if I and i were one letter, and must still be found.
+        return folded(
+          link.from.engine,
+          link.twoWay && hasDotlessI(type) ? { ...type, collation: undefined } : type,
+          value,
+        );
       }),
     );
 }

@@ -11,6 +11,7 @@ import { pick } from "../../model/values.ts";
 import { AdaptivePageSize } from "../protocol/page-size.ts";
 import { bindAddition, obstacleTo } from "./added.ts";
 import { counterpart, incompatibilities, OPERATION } from "./compatibility.ts";
+import { compareKeys, type KeyComparison } from "./key-comparison.ts";
 import { identifier, type LinkedTable, namesOf, ownFilter } from "./linked-table.ts";
 import { numberingsOf } from "./numbering.ts";
 import { hasCycle, parentsFirst } from "./order.ts";
@@ -27,9 +28,9 @@ export class TargetTable {
   /** The rows here that are the link's. */
   readonly where?: Filter;
   readonly identify: (key: Key) => string;
-  /** The source tells apart text keys that the target holds equal, or the other way round. */
-  readonly exactKeys: boolean;
-  readonly looseKeys: boolean;
+  readonly exactKeys: KeyComparison["exactKeys"];
+  readonly looseKeys: KeyComparison["looseKeys"];
+  readonly joinsKeys: KeyComparison["joinsKeys"];
   /** For each source column that holds an id which differs between the sides, the table that numbers it. */
   readonly references = new Map<string, string>();
   readonly added: readonly AddedColumn[];
@@ -49,15 +50,10 @@ export class TargetTable {
     this.added = linked.added.flatMap((addition) => bindAddition(addition, table) ?? []);
     this.#columns = new Map(linked.source.columns.map((column) => [column.name, counterpart(linked, column, table)]));
 
-    const texts = linked.key.filter(({ type }) => type.kind === "text" || type.kind === "any");
-    const folds = (name: string): boolean => this.column(name)?.type.ignoresCase === true;
-    const crosses = link.from.engine !== link.to.engine && !link.twoWay;
-    this.exactKeys =
-      linked.wholeRows ||
-      texts.some(
-        ({ name, type }) => (crosses && link.to.engine.ignoresTrailingSpaces) || (!type.ignoresCase && folds(name)),
-      );
-    this.looseKeys = texts.some(({ name, type }) => crosses || (type.ignoresCase === true && !folds(name)));
+    const comparison = compareKeys(link, linked, (name) => this.column(name));
+    this.exactKeys = comparison.exactKeys;
+    this.looseKeys = comparison.looseKeys;
+    this.joinsKeys = comparison.joinsKeys;
   }
 
   get id(): string {

@@ -35,7 +35,8 @@ export async function fitTable(
       problem(
         "column-incompatible",
         incompatibility.cause,
-        `Change the target's column, or rename ${canOmit(link, linked, incompatibility.column.name) ? "or omit " : ""}it with \`columns\`.`,
+        incompatibility.remedy ??
+          `Change the target's column, or rename ${canOmit(link, linked, incompatibility.column.name) ? "or omit " : ""}it with \`columns\`.`,
       );
   }
 
@@ -54,6 +55,12 @@ export async function fitTable(
   const id = linked.key[0] && counterpart(linked, linked.key[0], table);
   await planIdIndex(link, site, linked, { table, id }, findings);
   return mismatches;
+}
+
+/** The target's engine may have no collation that compares a new table's key as the source does. */
+export function checkNewKey(link: Link, site: Site, linked: LinkedTable, table: Table, findings: Findings): void {
+  for (const { cause, remedy } of incompatibilities(link, site.database, linked, table))
+    if (remedy) findings.about(link, linked)("column-incompatible", cause, remedy);
 }
 
 export async function checkNumbering(

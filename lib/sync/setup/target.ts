@@ -17,7 +17,7 @@ import type { Context } from "../store/context.ts";
 import { trackedAtBranch } from "../twoway/tracking.ts";
 import { checkConstants } from "./constant-columns.ts";
 import type { Findings } from "./findings.ts";
-import { checkNumbering, filledColumns, fitTable } from "./fit-table.ts";
+import { checkNewKey, checkNumbering, filledColumns, fitTable } from "./fit-table.ts";
 import { checkFormerKey } from "./former-key.ts";
 import { planNewTable, planPresentTable, requireNewColumns } from "./made-tables.ts";
 import { newTable } from "./new-table.ts";
@@ -92,6 +92,7 @@ export async function planTarget(
       const bare = newTable(link, site.database, linked, tables);
       const created = source ? planNewTable(site, copyAs(bare), findings) : bare;
       fitAdded(link, site, linked, created, findings);
+      checkNewKey(link, site, linked, created, findings);
       allowCounters(context, site, linked, created);
       site.newTables.push(created);
       catalog.push(created);

@@ -24,8 +24,13 @@ export async function* changedRows(
     // A key that is gone waits, since a later row may have it in another spelling.
     for await (const changes of snapshot.changes(tracked)) {
       yield [changes.flatMap(([, row]): Found[] => (row ? [[keyOf(row), row]] : [])), "logged"];
-      await gone.add(changes.filter(([, row]) => !row).map(([key]) => key));
+      if (!table.joinsKeys) await gone.add(changes.filter(([, row]) => !row).map(([key]) => key));
     }
+    // The changes give one spelling of a key, where the hub may have a row for each.
+    const spellings = table.joinsKeys ? await collect(snapshot.respelled(tracked)) : [];
+    const distinct = [...new Map(spellings.map((key) => [table.identify(key), key])).values()];
+    for await (const found of rowsWith(snapshot, inspected, distinct))
+      await gone.add(found.filter(([, row]) => !row).map(([key]) => key));
   }
   if (look === "all")
     for await (const rows of snapshot.scan(tracked.projection)) yield [rows.map((row) => [keyOf(row), row]), "scanned"];

@@ -57,7 +57,7 @@ export const mirrorWriter: TableWriter = {
     };
     for await (const keys of deletes?.() ?? [])
       await refusals.writeOrBisect(table, refusals.admit(table, keys), undefined, write);
-    if (respelled && (table.exactKeys || table.looseKeys)) await deleteOldSpellings(session, table, respelled);
+    if (respelled && table.looseKeys) await deleteOldSpellings(session, table, respelled, keepAs);
   },
 
   async markSeen({ transaction, ids }, table, scan, keys) {
@@ -77,15 +77,32 @@ export const mirrorWriter: TableWriter = {
 };
 
 /** A target that took a key's new spelling for another row still has the old one. */
-async function deleteOldSpellings(session: ApplySession, table: TargetTable, respelled: Rows): Promise<void> {
+async function deleteOldSpellings(
+  session: ApplySession,
+  table: TargetTable,
+  respelled: Rows,
+  keepAs?: string,
+): Promise<void> {
   const { ids, refusals, strategy } = session;
-  for await (const keys of respelled()) {
-    const here = await ids.targetKeys(
-      table,
-      keys.filter((key) => !refusals.of(table, key)),
+  const exactly = { ...table.keyProjection, exactKeys: true };
+  for await (const sent of respelled()) {
+    const keys = sent.filter((key) => !refusals.of(table, key));
+    const here = await ids.toTarget(table, table.keyNames, keys);
+    const known = keys.filter((_, i) => here[i]);
+    const found = await collect(
+      session.transaction.lookup(
+        exactly,
+        here.filter((key) => key !== undefined),
+      ),
     );
+    const old = found.map(([position]) => known[position] ?? []);
     try {
-      await deleteRows(session, { ...table.keyProjection, exactKeys: true }, here);
+      await (keepAs ? keepCopies(session, table, old, keepAs) : keepOwnValues(session, table, old));
+      await deleteRows(
+        session,
+        exactly,
+        found.map(([, key]) => key),
+      );
     } catch (error) {
       if (error instanceof Refused) strategy.escalate(error, table.id, true);
       throw error instanceof Refused ? error.at(table.id) : error;
