@@ -150,8 +150,12 @@ test("slices that follow parents", async () => {
     for (const step of steps) await database.installer.run(step);
   }
   driver.rows = [[/ WHERE scan = /, [[1]]]];
-  for (const projection of VIEWS)
-    await write((transaction) => transaction.moveSeen(projection, "given", "leaving", [rowOf(projection.key, true)]));
+  for (const projection of VIEWS) {
+    const keys = [rowOf(projection.key, true)];
+    await write((transaction) => transaction.moveSeen(projection, "given", "leaving", keys));
+    await write((transaction) => transaction.addSeen(projection, "given", keys));
+    await read((snapshot) => snapshot.seenAmong(projection, "given", keys));
+  }
   for (const words of ["TRACK_COLUMNS_UPDATED", "IS_COLUMN_IN_MASK", " EXCEPT ", "SET scan = "])
     expect(sent()).toContain(words);
 });

@@ -159,7 +159,6 @@ export class TableMerge {
         references,
       );
       // The hub's row may only have left the slice, so the branch's own delete must still be sent.
-      // guard: delete of a departed row
       if (!hub && base && !local && table.linked.hubFilter) verdict = { withheld: true };
       // The hub corrects a total by the edit as it was made, so none of it may be merged away here.
       const hasPast =

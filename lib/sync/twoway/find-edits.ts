@@ -33,13 +33,17 @@ interface Candidate {
   readonly relation?: "twin" | "respelt";
 }
 
-/** Returns the edits in the hub's ids, and makes each one's base the row as it goes in batch `number`. */
+/**
+ * Returns the edits in the hub's ids, and makes each one's base the row as it goes in batch `number`. `moved` identifies
+ * the new keys of rows that the link had under another.
+ */
 export async function findEdits(
   session: ApplySession,
   table: TargetTable,
   found: readonly Found[],
   occasion: Occasion,
   number: number,
+  moved: ReadonlySet<string>,
 ): Promise<Edit[]> {
   const asked = occasion === "ask";
   const columns = namesOf(table.linked.columns);
@@ -57,7 +61,7 @@ export async function findEdits(
   const foreign = await outsideFilter(
     session,
     table,
-    changed.filter(({ base, local }) => local && !base).map(({ key }) => key),
+    changed.filter(({ key, base, local }) => local && !base && !moved.has(table.identify(key))).map(({ key }) => key),
   );
   const holdsForeign = (asked || occasion === "logged") && foreign.size > 0 && !isShared(session, table);
   const orphans = await orphansAmong(

@@ -13,6 +13,7 @@ import type { Edit } from "./edits.ts";
 import { type Found, findEdits, isNumberedByHub, type Occasion } from "./find-edits.ts";
 import type { BranchTable } from "./inspect.ts";
 import { moveBases } from "./move-rows.ts";
+import { pairMovedKeys } from "./moved-keys.ts";
 import { originsOf, valuesDigest } from "./origins.ts";
 import { type Outbox, unsentKeyChanges } from "./outbox.ts";
 import { Spool } from "./spool.ts";
@@ -38,8 +39,11 @@ export async function gather(
   const numbered = spool.rows();
   // These wait for their stamps, which cannot be read while the snapshot is streaming.
   const counting = spool.of<Edit>(({ base = [], row = [] }) => sizeOf(base) + sizeOf(row));
+  const goesNow = (key?: Key): boolean => !key || !selection?.postpones(key);
+  outbox.keyChanges = await keyChangesOf(session, snapshot, inspected, goesNow);
+  const moved = await pairMovedKeys(session, snapshot, outbox, inspected, goesNow);
   const consider = async (found: readonly Found[], occasion: Occasion): Promise<void> => {
-    const edits = await findEdits(session, table, found, occasion, outbox.number);
+    const edits = await findEdits(session, table, found, occasion, outbox.number, moved);
     await (table.linked.counters.length > 0 ? counting.add(edits) : outbox.add(table, edits));
     await numbered.add(
       edits
@@ -47,9 +51,7 @@ export async function gather(
         .map(({ key, row = [] }) => [...key, valuesDigest(table, row)]),
     );
   };
-  const goesNow = (key?: Key): boolean => !key || !selection?.postpones(key);
 
-  outbox.keyChanges = await keyChangesOf(session, snapshot, inspected, goesNow);
   const bases = basesOf(session, table).pages(session.transaction);
   for await (const [found, occasion] of selection?.rows ?? changedRows(snapshot, inspected, bases, spool.rows()))
     await consider(found, occasion);

@@ -38,6 +38,9 @@ export class Outbox {
   rows = 0;
   /** Those of the table that is being gathered, in the hub's ids. */
   keyChanges: KeyChange[] = [];
+  handedOver: KeyChange[] = [];
+  /** Both kinds of change, of the filtered tables so far, in the branch's ids. */
+  readonly moved = new Map<string, readonly KeyChange[]>();
   readonly #session: ApplySession;
   readonly #described = new Set<TargetTable>();
 
@@ -79,6 +82,7 @@ export class Outbox {
       references: [...table.references],
       triggers: await triggersThatRan(database, transaction, [table.table], naming, ledgerName),
       rekeyed: this.keyChanges,
+      handedOver: this.handedOver.length > 0 ? this.handedOver : undefined,
     };
   }
 }
@@ -101,8 +105,8 @@ export async function restoreBases(
   );
   await metadata.put(
     session.transaction,
-    sent.flatMap(([name, { key, before, former }]): [string, Base][] =>
-      before ? [[name, { key, values: before, former }]] : [],
+    sent.flatMap(([name, { key, values, before, former }]): [string, Base][] =>
+      before ? [[name, { key, values: before, former, deleted: values ? undefined : true }]] : [],
     ),
   );
 }

@@ -144,10 +144,11 @@ function storeBatch(context: Context, state: State, survey?: Survey): Promise<Le
     const [anyTable] = target.tables;
     if (branch.dropped && outbox.parts === 0 && anyTable) await outbox.put(anyTable, { edits: [] });
     const { parts, rows } = outbox;
-    const [revision, applied] = [ledger.revision, ledger.applied?.number];
+    const isUnfinished = piece?.last === false;
+    // The hub takes `applied` to mean that no edit from before that batch is left, and closes the rows that have departed.
+    const [revision, applied] = [ledger.revision, isUnfinished ? undefined : ledger.applied?.number];
     const continues = branch.unfinished !== undefined || undefined;
     const batch = { number, capturedAt, revision, applied, parts, rows, continues };
-    const isUnfinished = piece?.last === false;
     ledger.branch = {
       positions: isUnfinished
         ? branch.positions

@@ -17,8 +17,9 @@ import type { Found, Occasion } from "../find-edits.ts";
 import type { Selection } from "../gather.ts";
 import { type BranchTable, inspectBranch } from "../inspect.ts";
 import { abridged } from "../large-values.ts";
+import { likenessesOf } from "../moved-keys.ts";
 import { unsentKeyChanges } from "../outbox.ts";
-import { Backlog, type Change } from "./backlog.ts";
+import { Backlog, type Change, TIE } from "./backlog.ts";
 import { changeName, tieHalf, tiesOf, weightOf } from "./ties.ts";
 
 interface Unsent extends Change {
@@ -142,6 +143,7 @@ export class Survey {
   async #add(view: View, table: TargetTable, found: readonly Found[], occasion: Occasion): Promise<void> {
     const { context, target, reader } = view;
     const same = comparer(context, table);
+    const likenesses = likenessesOf(table);
     const names = found.map(([key]) => table.identify(key));
     const bases = await basesOf(view, table).get(reader, names);
     for (const [i, [key, row]] of found.entries()) {
@@ -153,8 +155,15 @@ export class Survey {
       const known = this.#backlog.get(name);
       // What the log has said of a key outweighs what a later look makes of it.
       const first = known?.gone === !row && occasion !== "logged" ? known.occasion : occasion;
+      const ties = tiesOf(target, table, base, local);
+      // A deleted row and a new one may be the halves of a key that was changed out of the slice.
+      for (const likeness of base && local ? [] : likenesses) {
+        const tag = `${table.id} ${likeness(base ?? local ?? [])}`;
+        ties.offers.push(`${base ? "left" : "came"} ${tag}`);
+        ties.wants.push([`${base ? "came" : "left"} ${tag}`, TIE.needs]);
+      }
       this.#backlog.add({
-        ...tiesOf(target, table, base, local),
+        ...ties,
         name,
         weight: weightOf(context.limits, row),
         table: table.id,
