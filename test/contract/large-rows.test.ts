@@ -21,7 +21,7 @@ test.each(ENGINES)("%s leaves a value that is past the limit unread", async (eng
   const database = await createDatabase(engine, ...schema(engine));
   await database.exec(
     `INSERT INTO doc (id, scan) VALUES (2, ${bytes(database, 751)}), (3, ${bytes(database, 750)})`,
-    `INSERT INTO doc (id, body) VALUES (4, ${text(1001)}), (5, ${text(1000)})`,
+    `INSERT INTO doc (id, body) VALUES (4, ${text(2001)}), (5, ${text(1000)})`,
   );
   const table = (await database.adapter.describe()).find(({ name }) => name.name === "doc");
   const projection = { table, columns: table.columns, key: table.columns.slice(0, 1), ...LIMITS };
@@ -94,7 +94,8 @@ describe.each(DEFAULT_SITES)("a %s hub and %s branches", (...sites) => {
   });
 
   test("a row whose key has changed to one past the limit stays at the hub under its old key", async () => {
-    const { hub, north, world } = await open();
+    // Change Tracking does not tell a changed key from a delete and an insert.
+    const { hub, north, world } = await offices([sites[0], sites[1], "trigger"], schema(sites[0]), {}, LIMITS);
     await north.exec(`UPDATE doc SET id = 9, body = ${text(3000)}`);
     await world.settle();
     expect(await hub.rows(TITLES)).toEqual([[1, "one"]]);

@@ -40,11 +40,13 @@ function summary({
   countersBehind,
   unfollowed,
   scans,
+  branch,
 }: Ledger): TargetReport {
   const scanning = Object.entries(scans).flatMap(([table, { ended, rows = 0 }]) =>
     ended ? [] : [[table, rows] as const],
   );
-  return { scanning, applied, parked, held, retries, conflicts, verified, countersBehind, unfollowed };
+  const unfinished = branch?.unfinished !== undefined || undefined;
+  return { scanning, unfinished, applied, parked, held, retries, conflicts, verified, countersBehind, unfollowed };
 }
 
 /** Written by ETag, so that a slow process cannot put back an old report. If it loses, the next round writes again. */
@@ -90,6 +92,8 @@ export async function recordApplied(
     context.link.receipt !== undefined ||
     ledger.verified?.ticket !== earlier.verified?.ticket;
   if (rows !== undefined && answers) await send(context, "capture", "main", 0);
+  if (rows !== undefined && ledger.branch?.unfinished && !ledger.branch.inFlight)
+    await send(context, "capture", "up", 0);
 }
 
 /** Throws `Refused` for the one message that first met a refusal, so that only that one is poisoned. */

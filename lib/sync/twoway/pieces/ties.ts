@@ -18,6 +18,8 @@ interface Relations {
   /** The columns that children refer to. */
   readonly referred: Place[];
   readonly uniques: Place[];
+  /** The first few columns outside the key. */
+  readonly values: Place;
 }
 
 /** In the source's names. */
@@ -26,12 +28,15 @@ interface Reference extends Pick<ForeignKey, "columns" | "parentColumns"> {
   readonly cascades?: boolean;
 }
 
+const LONGEST_TAG = 200;
+const COMPARED_COLUMNS = 4;
+
 const SOFT: readonly Firmness[] = [TIE.owner, TIE.trigger, TIE.other];
 
 /** `before` and `after` have the link's columns. An insert has no `before`, and a delete no `after`. */
 export function tiesOf(target: Target, table: TargetTable, before?: Row, after?: Row): Ties {
   const { offers, wants }: Ties = { offers: [], wants: [] };
-  const { parents, referred, uniques } = relationsOf(target).get(table) as Relations;
+  const { parents, referred, uniques, values } = relationsOf(target).get(table) as Relations;
   const tagsOf = (place: Place): (string | undefined)[] => [tagOf(place, before), tagOf(place, after)];
 
   for (const place of parents) {
@@ -58,6 +63,12 @@ export function tiesOf(target: Target, table: TargetTable, before?: Row, after?:
     if (old === now) continue;
     if (old) offers.push(`freed ${old}`);
     if (now) wants.push([`freed ${now}`, TIE.needs]);
+  }
+  // Not every log tells a changed key. A delete and an insert with the same values may be one, so they go together.
+  const alike = before && after ? undefined : tagOf(values, before ?? after)?.slice(0, LONGEST_TAG);
+  if (alike) {
+    offers.push(`${before ? "deleted" : "inserted"} ${alike}`);
+    wants.push([`${before ? "inserted" : "deleted"} ${alike}`, TIE.owner]);
   }
   return { offers, wants };
 }
@@ -94,7 +105,12 @@ const known = new WeakMap<Target, Map<TargetTable, Relations>>();
 function relationsOf(target: Target): Map<TargetTable, Relations> {
   let all = known.get(target);
   if (all) return all;
-  all = new Map(target.tables.map((table) => [table, { parents: [], referred: [], uniques: uniquesOf(table) }]));
+  all = new Map(
+    target.tables.map((table) => [
+      table,
+      { parents: [], referred: [], uniques: uniquesOf(table), values: valuesOf(table) },
+    ]),
+  );
   for (const [child, { parents }] of all) {
     const references = referencesOf(target, child);
     const owner =
@@ -124,6 +140,14 @@ const sourceNames = (table: TargetTable | undefined, columns: readonly string[])
 
 const distinct = <T>(items: readonly T[], nameOf: (item: T) => string): T[] =>
   items.filter((item, i) => items.findIndex((other) => nameOf(other) === nameOf(item)) === i);
+
+/** Nobody changes a key that the database hands out. */
+function valuesOf(table: TargetTable): Place {
+  const others = table.linked.ownIds
+    ? []
+    : namesOf(table.linked.columns).filter((name) => !table.keyNames.includes(name));
+  return placeOf(table, others.slice(0, COMPARED_COLUMNS));
+}
 
 function uniquesOf(table: TargetTable): Place[] {
   const indexes = [
