@@ -70,9 +70,7 @@ export async function checkNumbering(
   table: Table,
   findings: Findings,
 ): Promise<void> {
-  // On a two-way link, `nextId` is the hub's; a branch numbers rows by its identity.
-  const numbered = link.twoWay ? { ...linked, rule: { ...linked.rule, nextId: undefined } } : linked;
-  if (linked.rule.ids === "mapped") await checkIdSource(link, site, numbered, table, findings);
+  if (linked.rule.ids === "mapped") await checkIdSource(link, site, linked, table, findings);
 }
 
 /** Adds a missing column and widens a narrow one. Anything else could lose the target's own data, and is left to a person. */

@@ -50,12 +50,14 @@ export async function checkIdSource(
   findings: Findings,
 ): Promise<void> {
   if (!linked.ownIds) return;
-  const { rule, key } = linked;
+  const { key } = linked;
+  // On a two-way link, `nextId` is the hub's; a branch numbers rows by its identity.
+  const atBranch = link.twoWay !== undefined && site.name === link.to.name;
+  const nextId = atBranch ? undefined : linked.rule.nextId;
   const problem = findings.about(link, linked);
-  if (!rule.nextId) {
+  if (!nextId) {
     const column = key[0] && (counterpart(linked, key[0], table) ?? findColumn(table, key[0].name));
-    // A branch numbers its own rows, whatever `nextId` does at the hub.
-    const mayCall = site.database.engine.procedures && !(link.twoWay && site.name === link.to.name);
+    const mayCall = site.database.engine.procedures && !atBranch;
     if (!column?.identity)
       problem(
         "option-unusable",
@@ -64,12 +66,12 @@ export async function checkIdSource(
       );
     return;
   }
-  const procedure = await findProcedure(site.database, rule.nextId);
+  const procedure = await findProcedure(site.database, nextId);
   if (procedure) site.access.calls.push(procedure.name);
   if (!procedure || procedure.columns.filter(({ identity }) => !identity).length > 1) {
     problem(
       "procedure-unusable",
-      `${site.name} has no procedure ${rule.nextId} that takes at most the table's name.`,
+      `${site.name} has no procedure ${nextId} that takes at most the table's name.`,
       "It must give a new id as its return value, or in an OUTPUT parameter.",
     );
   }
