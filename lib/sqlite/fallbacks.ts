@@ -20,6 +20,8 @@ const FALLBACK = new RegExp(
 );
 
 export function withoutFallbacks(trigger: string): string {
+  // Every capture asks this of every trigger, and most have none.
+  if (!trigger.includes("(SELECT NULL AS ")) return trigger;
   return trigger.replace(FALLBACK, (all, reference?: string, nulls?: string) => reference ?? (nulls ? "" : all));
 }
 

@@ -164,6 +164,20 @@ describe.each(DEFAULT_SITES)("a migration with a hub on %s and a branch on %s", 
     });
   });
 
+  test.each([
+    ["dropped", () => drop("fax"), ["f1", "f2", null]],
+    ["renamed", (branch) => rename(branch, "fax", "telex"), ["f9", "f2", "f3"]],
+  ])("a column that the branch alone has %s blocks, and setup brings it back", async (_, change, faxes) => {
+    const { branch, world, expectBoth } = await withUnsent("unsent");
+    await branch.exec(change(branch));
+    expect(await world.settle()).toMatchObject([{ state: "blocked", code: "schema-changed" }]);
+    await (await world.setup()).sync();
+    await expectBoth(
+      "SELECT phone, fax FROM client ORDER BY id",
+      ["p9", "p2", "p3"].map((phone, i) => [phone, faxes[i]]),
+    );
+  });
+
   test("a last column that the hub drops and adds again is emptied at the branch", async () => {
     const { hub, world, expectBoth } = await loadedBranch(sites, { hub: SCHEMA });
     await hub.exec(drop("fax"), add("fax"));
