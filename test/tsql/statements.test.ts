@@ -302,6 +302,7 @@ test("uninstall", async () => {
     [/SELECT body/, [[["snapshots"], ["changeTracking"], [formatName(TABLE.name)]]]],
     [/FROM sys\.triggers WHERE name/, [[TRIGGER]]],
   ];
+  expect(await database.installer.triggeredAs(VIEWS[0], [{ schema, name: "other" }])).toBeUndefined();
   for (const step of await database.installer.planRemoval([own.LEDGER.name])) await database.installer.run(step);
   for (const words of ["DISABLE CHANGE_TRACKING", "CHANGE_TRACKING = OFF", "ISOLATION OFF", "DROP SCHEMA"]) {
     expect(sent()).toContain(words);

@@ -26,8 +26,8 @@ export class HubInserts {
       const column = row[i] === null ? table.column(this.#columns[i] ?? "") : undefined;
       return !column?.hasDefault || column.nullable || table.keyNames.includes(this.#columns[i] ?? "");
     });
-    // The hub's collation may hold two new keys equal, and the second must not overwrite the first.
-    const mustBeNew = table.hasSpellings && !base && !hasMoved;
+    // A new row never overwrites another: not one whose key the collation holds equal, nor one that has taken its id.
+    const mustBeNew = (isNew && !table.linked.matchOn) || (table.hasSpellings && !base && !hasMoved);
     const name = `${positions} ${isNew} ${mustBeNew}`;
     let group = this.#groups.get(name);
     if (!group) {
