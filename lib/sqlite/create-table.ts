@@ -19,7 +19,8 @@ import { dialect, flatName, quote } from "./dialect.ts";
 import { raiseSequence, redefine, withDefault, withoutCheck, withTableConstraint } from "./redefine.ts";
 import { declareType } from "./types.ts";
 
-export function create(table: Table, details?: TableDetails): string[] {
+/** A table that has been renamed keeps its indexes' names, so `taken` may hold those that a new one would get. */
+export function create(table: Table, details: TableDetails | undefined, taken: readonly string[]): string[] {
   const numbered = table.columns.some(({ identity }) => identity);
   const key = `${named(dialect, details?.primaryKey?.name)}PRIMARY KEY`;
   const constraints = [
@@ -38,12 +39,13 @@ export function create(table: Table, details?: TableDetails): string[] {
   // So do those with large rows: without one, each comparison of keys may read a whole row from its overflow pages.
   const hasLargeRows = [NOTES, KEPT].some(({ name }) => sameName(name, table.name));
   const options = table.name.schema && !hasLargeRows ? " WITHOUT ROWID" : "";
+  const prefix = `${flatName(table.name)}_unique_`;
+  const numbers = taken.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
+  const highest = Math.max(0, ...numbers.map((name) => Number(name.slice(prefix.length)) || 0));
   const unused = BigInt(details?.identity?.seed ?? 1) - 1n;
   return [
     createTable(dialect, table, line, constraints) + options,
-    ...indexesOf(table, details, (n) => `${flatName(table.name)}_unique_${n}`).map((index) =>
-      createIndex(table.name, index),
-    ),
+    ...indexesOf(table, details, (n) => `${prefix}${highest + n}`).map((index) => createIndex(table.name, index)),
     ...(numbered && unused > 0n ? raiseSequence(table, `${unused}`) : []),
   ];
 }

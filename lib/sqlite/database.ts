@@ -91,6 +91,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
       return {
         tables: [],
         definitions: new Map(),
+        indexNames: [],
         applicationTriggers: new Map(),
         triggers: [],
         schemaVersion: 0,
@@ -109,6 +110,9 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
       return {
         tables,
         definitions,
+        indexNames: session
+          .all<{ name: string }>("SELECT name FROM sqlite_schema WHERE type = 'index'")
+          .map(({ name }) => name),
         applicationTriggers: new Map(
           session
             .all<{ name: string; sql: string }>("SELECT name, sql FROM sqlite_schema WHERE type = 'trigger'")

@@ -20,6 +20,7 @@ export interface Installed {
   readonly tables: readonly Table[];
   /** Each table's CREATE statement. */
   readonly definitions: ReadonlyMap<string, string>;
+  readonly indexNames: readonly string[];
   /** Each trigger's CREATE statement. */
   readonly applicationTriggers: ReadonlyMap<string, string>;
   readonly triggers: readonly OwnTrigger[];
@@ -63,7 +64,7 @@ export function planInstall(needs: Needs, installed: Installed): SetupStep[] {
     });
   }
   for (const table of needs.newTables) {
-    const sql = create(table, needs.details?.get(formatName(table.name)));
+    const sql = create(table, needs.details?.get(formatName(table.name)), installed.indexNames);
     steps.push({ description: `Create the table ${flatName(table.name)}`, creates: table.name, sql });
   }
   for (const { table, column } of needs.newColumns) {
@@ -127,7 +128,11 @@ export function planRemoval(ownTables: readonly TableName[], installed: Installe
     steps.push({ description: "Drop rowferry's triggers and their log", sql });
   }
   if (installed.walBySetup)
-    steps.push({ description: "Turn off write-ahead logging", sql: ["PRAGMA journal_mode = DELETE"] });
+    steps.push({
+      description: "Turn off write-ahead logging",
+      warning: "SQLite does that only while nothing else has the file open, so close the application first.",
+      sql: ["PRAGMA journal_mode = DELETE"],
+    });
   for (const name of ownTables) {
     steps.push({ description: `Drop the table ${flatName(name)}`, sql: [`DROP TABLE ${dialect.table(name)}`] });
   }

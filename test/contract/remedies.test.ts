@@ -20,6 +20,21 @@ describe.each(ENGINES)("on %s", (engine) => {
     expect(advised).toEqual(engine === "sqlite" ? ["compare"] : ["changeTracking", "compare"]);
   });
 
+  test("a read-only source with `follows` is advised only what serves both", async () => {
+    const child = "CREATE TABLE c (id int NOT NULL PRIMARY KEY, code int NULL REFERENCES t (code))";
+    const [source, target] = [await createDatabase(engine, ...KEYED, child), await createDatabase(engine)];
+    const tables = [
+      { name: "t", where: "n = 1" },
+      { name: "c", follows: "t" },
+    ];
+    const main = { from: "source", to: "target", tables, capture: "compare" };
+    expect(await remediesOf(new World({ source: [source, { readOnly: true }], target }, { main }))).toBe(
+      engine === "sqlite"
+        ? 'For both tables, take `readOnly` out of source, and use "capture": "trigger".'
+        : 'For both tables, use "capture": "changeTracking".',
+    );
+  });
+
   test.each([{ twoWay: "hubWins" }, { history: true }])(
     "a table without a key is not sent to a capture method that %j forbids",
     async (option) => {

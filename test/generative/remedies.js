@@ -62,7 +62,7 @@ const AMENDMENTS = [
     /is readOnly, but|take `readOnly` out/i,
     (_link, _match, { sites }) => sites.filter((site) => take(site, "readOnly")),
   ],
-  [/^Use "capture": "(\w+)"/, (link, [, method]) => set("capture", method)(link)],
+  [/^(?:Use|For both tables, use) "capture": "(\w+)"/, (link, [, method]) => set("capture", method)(link)],
   [/^Use Change Tracking or triggers/, set("capture", "trigger")],
   [/^Use Change Tracking, or `compare`/, set("capture", "compare")],
   [/^Give both "add"/, set("add", true)],

@@ -14,6 +14,7 @@ import { type Entry, MetadataStore } from "../replica/metadata.ts";
 import { sweep } from "../replica/sweep.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Context, endsOf } from "../store/context.ts";
+import { Answer } from "../twoway/acknowledge.ts";
 import { basesOf } from "../twoway/bases.ts";
 import { inspectBranch } from "../twoway/inspect.ts";
 import { type Tally, talliesOf } from "../twoway/tallies.ts";
@@ -48,11 +49,16 @@ export async function pruneRows(context: Context, direction: Direction, now: num
   if (!pruned?.next) await sweep(database);
 
   const bind = await binderOf(context, direction, database);
+  const answerTaken = direction === "up" ? (await context.store.read()).target("main").applied?.served?.ack : undefined;
   for (let page = 0; page < PAGES_AT_A_TIME; page++) {
     const more = await withRetries(context, direction, async (attempt) => {
       const ledger = await readLedger(database, attempt.transaction, name);
       if (!ledger || ledger.applied?.loading) return false;
       const session = openSession(attempt, { batch: "pruning", ledger, target: await bind(attempt.transaction) });
+      // A branch that sends nothing more leaves the answer to its last batch, which only a backup of it can still need.
+      const { number, at } = ledger.applied ?? applied;
+      if (page === 0 && number === answerTaken && elapsed(now, at) >= limits.keptRetentionMs)
+        await Answer.forgetLast(session);
       const goesOn = await prunePage(session, now);
       await saveLedger(session);
       return goesOn;

@@ -16,7 +16,8 @@ const isWithinPrimaryKey = ({ key, source, ownIds }: LinkedTable): boolean =>
 function usableMethods({ from, twoWay }: Link, table: LinkedTable): string[] {
   const { rule, source, keyless, procedure } = table;
   const recorded = !source.view && !keyless;
-  const latest = !twoWay && !rule.history && !(keyless && (procedure || rule.onRefused === "park"));
+  const mustTrack = twoWay || rule.follows;
+  const latest = !mustTrack && !rule.history && !(keyless && (procedure || rule.onRefused === "park"));
   return [
     recorded &&
       from.engine.changeTracking &&
@@ -26,11 +27,11 @@ function usableMethods({ from, twoWay }: Link, table: LinkedTable): string[] {
     recorded && !from.readOnly && '"capture": "trigger"',
     latest && '"capture": "compare"',
     latest && !source.view && `\`watermark\` capture${keyless ? ' with "apply": "append"' : ""}`,
-    recorded && !twoWay && `a \`log\`${rule.history ? " with values" : ""}`,
+    recorded && !mustTrack && `a \`log\`${rule.history ? " with values" : ""}`,
   ].filter((method) => method !== false);
 }
 
-function otherMethod(link: Link, table: LinkedTable): string {
+export function otherMethod(link: Link, table: LinkedTable): string {
   const usable = usableMethods(link, table);
   if (usable.length > 0) return `use ${usable.join(", or ")}`;
   if (table.source.view) return "list the tables that the view reads instead";

@@ -1,14 +1,16 @@
 /** Refuses a `follows` that is unclear or cannot work, and says what would make a move slow. */
 import type { Problem } from "../../model/errors.ts";
+import type { Link } from "../../model/link.ts";
 import { didYouMean } from "../../model/names.ts";
 import { findColumn } from "../../model/schema.ts";
 import { namedParent, referencesTo } from "../schema/follows.ts";
 import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import { isTracked } from "../schema/source-table.ts";
+import { otherMethod } from "./capture-options.ts";
 import type { Site } from "./site.ts";
 
-export function followsProblems(table: LinkedTable, tables: readonly LinkedTable[]): Problem[] {
-  const found = table.rule.follows && (unclear(table, tables) ?? unworkable(table));
+export function followsProblems(link: Link, table: LinkedTable, tables: readonly LinkedTable[]): Problem[] {
+  const found = table.rule.follows && (unclear(table, tables) ?? unworkable(link, table));
   return found ? [{ code: "option-unusable", table: table.id, ...found }] : [];
 }
 
@@ -55,14 +57,14 @@ function unclear(table: LinkedTable, tables: readonly LinkedTable[]): Finding | 
     : { cause: `It follows ${parent.id}, whose own \`follows\` is refused.`, remedy: "Correct that first." };
 }
 
-function unworkable(table: LinkedTable): Finding | undefined {
+function unworkable(link: Link, table: LinkedTable): Finding | undefined {
   const { follows, where, rule, source, procedure } = table;
   if (!follows || !where?.parent) return undefined;
   const { parent } = follows;
   const unseen = [table, parent].find((one) => !isTracked(one));
   if (unseen) {
     const cause = `\`follows\` must see each row that moves, and the capture of ${unseen.id} does not.`;
-    return { cause, remedy: "Use Change Tracking or triggers for both tables." };
+    return { cause, remedy: `For both tables, ${otherMethod(link, table)}.` };
   }
   if (rule.history) {
     const cause = "`history` cannot be limited by `follows`: a row's parent cannot be found as it once was.";

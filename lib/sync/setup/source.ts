@@ -44,7 +44,7 @@ export async function planSource(context: Context, site: Site, findings: Finding
       ...tableProblems(link, table, wholes.get(table.id) as Table, limits),
       ...idProblems(table, named),
       ...counterProblems(context, table, wholes.get(table.id) as Table, catalog),
-      ...followsProblems(table, named),
+      ...followsProblems(link, table, named),
     ];
     for (const problem of problems) findings.problem(pathOf(link, table.rule), problem);
     return problems.length === 0;

@@ -102,7 +102,8 @@ export const acknowledge: Acknowledge = async (reading, tables, acknowledged) =>
   const { applied, declined } = ledger ?? {};
   if (!applied || applied.number === acknowledged) return undefined;
   if (ledger?.omitted) await omitKnownValues(reading, database);
-  const send = (): Promise<void> => sendAnswer(reading, database, tables, applied.number > acknowledged + 1);
+  const afresh = acknowledged === 0 || applied.number > acknowledged + 1;
+  const send = (): Promise<void> => sendAnswer(reading, database, tables, afresh);
   return { ...applied, declined, send };
 };
 
