@@ -110,8 +110,7 @@ export function families(inspection) {
 /** A total that a trigger keeps is the sum of its row's children, whichever sites entered them. */
 export function totals(inspection) {
   const { ledger, layout } = inspection;
-  const isUnsure = (tag) =>
-    [inspection.waiting, inspection.undone, inspection.contested, ledger.concurrent].some((tags) => tags.has(tag));
+  const isUnsure = (tag) => inspection.waiting.has(tag) || inspection.undone.has(tag);
   for (const table of layout.tables.filter((each) => each.totals)) {
     for (const site of layout.sites.filter(layout.isRoot)) {
       for (const row of inspection.rows(site, layout.table(table.parent))) {
@@ -119,7 +118,7 @@ export function totals(inspection) {
         const children = inspection.rows(site, table).filter(({ parent }) => parent === row.tag);
         const sum = children.reduce((total, { qty }) => total + Number(qty), 0);
         if (Number(row.total) === sum || known.drifted) continue;
-        // What a child added still counts after the child has lost a conflict.
+        // What a child added still counts while it waits, and after a restore has taken it away.
         const isChildUnsure = [...ledger.rows].some(([tag, { parents }]) => parents.has(row.tag) && isUnsure(tag));
         known.drifted = isChildUnsure || inspection.undone.has(row.tag) || inspection.contested.has(row.tag);
         must(

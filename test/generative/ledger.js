@@ -84,6 +84,8 @@ export class Ledger {
       this.standing.set(is[column], { tag, column, site, table });
       if (!this.entered.has(is[column])) this.entered.set(is[column], { tag, column, site, table, statement });
     }
+    for (const [value, entry] of is ? [] : this.standing)
+      if (entry.tag === tag && entry.site === site && !(entry.column in was)) this.standing.delete(value);
     if (written.length > 0) known.deleted = !is;
     known.rekeyed ||= rekeyed;
     known.removed ||= Boolean(was) && whole;
@@ -162,11 +164,15 @@ export class Ledger {
     for (const [value, { tag }] of this.standing) if (fits(this.rows.get(tag))) this.standing.delete(value);
   }
 
-  /** A column has been dropped, and its values with it. */
-  forgetColumn(table, column) {
+  /** A column has been dropped, and its values with it. One that a branch cannot have sent by this `turn` must be kept. */
+  forgetColumn(table, column, turn) {
     for (const known of this.rows.values()) if (known.table === table) delete known.cells[column];
+    const edits = this.open.filter((touch) => touch.table === table && touch.changed.includes(column));
+    const atBranches = edits.filter(({ site, tag }) => site !== this.rows.get(tag).home);
+    for (const { tag } of atBranches) this.concurrent.add(tag);
+    const unsent = atBranches.filter((touch) => touch.turn === turn).map(({ row }) => row?.[column]);
     for (const [value, entry] of this.standing)
-      if (entry.table === table && entry.column === column) this.standing.delete(value);
+      if (entry.table === table && entry.column === column && !unsent.includes(value)) this.standing.delete(value);
   }
 
   undo(touches) {
