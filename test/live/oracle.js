@@ -48,14 +48,13 @@ const CHECKS = {
   /** A row that was deleted only with its parent is gone only if the parent is, or if a conflict has a copy of it. */
   *family(evidence) {
     for (const [tag, story] of evidence.stories) {
-      const parents = story.filter(({ op }) => op === "delete").map(({ ancestors }) => ancestors.at(-1));
+      const deletes = story.filter(({ op }) => op === "delete");
+      const parents = deletes.map(({ ancestors }) => ancestors.at(-1));
       if (parents.length === 0 || evidence.isAtHub(tag) || !parents.every((tag) => evidence.isAtHub(tag))) continue;
-      // The application itself deleted the only copy, unless the row had travelled on the link where the delete lost.
-      const links = parents
-        .flatMap((parent) => evidence.lostDeletesOf(parent))
-        .map(({ link }) => link.split(".").at(-1));
-      if (!(links.length > 0 ? links : BRANCHES).some((site) => evidence.ending.journals[site].words.has(tag)))
-        continue;
+      // Only the deleter knew the row as that parent's, unless the hub had sent it so on the link where the delete lost.
+      const links = parents.flatMap((tag) => evidence.lostDeletesOf(tag)).map(({ link }) => link.split(".").at(-1));
+      const wasSentTo = (site) => deletes.some(({ saw }) => evidence.ending.journals[site].sent.has(saw.moved));
+      if (!(links.length > 0 ? links : BRANCHES).some(wasSentTo)) continue;
       if (evidence.conflictsOf(tag).some(({ loser }) => loser) || mayBeDoubled(evidence, tag)) continue;
       yield [tag, `it was deleted only with ${parents[0]}, which stayed, and it is gone with no copy`];
     }
@@ -127,7 +126,7 @@ const CHECKS = {
       const wasDeleted = (tag) =>
         evidence.stories.get(tag).some((entry) => entry.op === "delete" && entry.site !== site);
       const isNew = (tag) =>
-        !evidence.isAtHub(tag) && (wasDeleted(tag) || !evidence.ending.journals[site].tags.has(tag));
+        !evidence.isAtHub(tag) && (wasDeleted(tag) || !evidence.ending.journals[site].sent.has(tag));
       const isOutside = ({ place }) => /^\d$/.test(place) && place !== storeOf(site);
       const isRefused = (row) => row.values.note?.startsWith(REFUSED) || (isOutside(row) && isNew(row.tag));
       const family = evidence.rowsAt(site, tag).flatMap((row) => [tag, ...evidence.placesAt(site, row)]);

@@ -16,7 +16,7 @@ class Ending {
   unsettled = undefined;
   rows = Object.fromEntries(SITES.map((site) => [site, []]));
   journals = Object.fromEntries(
-    SITES.map((site) => [site, { words: new Set(), tags: new Set(), given: new Map(), named: new Set() }]),
+    SITES.map((site) => [site, { words: new Set(), sent: new Set(), given: new Map(), named: new Set() }]),
   );
 
   constructor() {
@@ -156,9 +156,9 @@ describe("a deleted row", () => {
     expect(ending.faults).toEqual([]);
     ending.set("line-1", null);
     ending.set("sale-1", { total: 25 });
-    ending.journals.south.words.add("line-1");
+    ending.journals.south.sent.add("place of line-1");
     expect(ending.faults).toEqual([]);
-    ending.journals.north.words.add("line-1");
+    ending.journals.north.sent.add("place of line-1");
     expect(ending.faults).toEqual(["family line-1"]);
     ending.delete("hub", "line-1");
     expect(ending.faults).toEqual([]);
@@ -233,7 +233,7 @@ describe("a branch", () => {
     ending.insert("member-1", "2", {}, ["north"]);
     ending.hold("member-1");
     expect(ending.faults).toEqual([]);
-    ending.journals.north.tags.add("member-1");
+    ending.journals.north.sent.add("member-1");
     expect(ending.faults).toEqual(["held member-1"]);
     ending.delete("hub", "member-1");
     expect(ending.faults).toEqual([]);

@@ -79,9 +79,9 @@ const WORD = /[a-z]+-[a-z]+-\d+/g;
 /** The streams whose rows start with a key, and how many keys. */
 const KEY_STREAMS = { deletes: 1, respelled: 1, refused: 1, digests: 1, rekeyed: 2 };
 
-/** Every tag and value in a link's blobs, the tags and keys of the rows that it has given, and all other keys. */
+/** Every tag and value in a link's blobs, the values and keys of the rows that the hub has sent, and all other keys. */
 export function journalOf(blobs) {
-  const journal = { words: new Set(), tags: new Set(), given: new Map(), named: new Set() };
+  const journal = { words: new Set(), sent: new Set(), given: new Map(), named: new Set() };
   for (const [name, text] of blobs) {
     for (const [word] of text.matchAll(WORD)) journal.words.add(word);
     for (const { table, key, columns, parts } of name.startsWith("main/batches/") ? JSON.parse(text).sections : []) {
@@ -90,7 +90,7 @@ export function journalOf(blobs) {
       const rowsOf = (stream) =>
         (parts[stream] ?? []).flatMap(({ rows, blob }) => rows ?? JSON.parse(blobs.get(`main/${blob}`)));
       for (const row of rowsOf("upserts")) {
-        journal.tags.add(row[columns.indexOf("tag")]);
+        for (const value of row) journal.sent.add(value);
         journal.given.set(`${own} ${key.map((name) => row[columns.indexOf(name)])}`, row[columns.indexOf("tag")]);
       }
       for (const [, id] of rowsOf("ids")) journal.given.set(`${own} ${id}`, journal.given.get(`${own} ${id}`));
