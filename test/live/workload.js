@@ -92,7 +92,8 @@ const ACTIONS = [
   { weight: 12, part: "moves", at: "hub", act: withRow(["customer", "customer", "sale", "member"], move) },
   { weight: 3, part: "handovers", at: "branch", act: withRow(["customer", "customer", "sale", "member"], move) },
   { weight: 3, part: "handovers", at: "branch", act: takeBack },
-  { weight: 2, part: "keys", act: withRow(["report"], move) },
+  { weight: 2, part: "keys", at: "branch", act: withRow(["report"], move) },
+  { weight: 2, part: "hub-keys", at: "hub", act: withRow(["report"], move) },
   { weight: 1, part: "held", at: "branch", act: enterRefused },
 ];
 
