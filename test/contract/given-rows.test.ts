@@ -252,14 +252,16 @@ describe.each(CAPTURES)("the rows that a site has been given, on %s by %s", (eng
     });
 
     test("does not hand it the conflicts of a branch that has left the config", async () => {
-      const { hub, south, world, settle } = await offices(sites, clients(engine), { tables: TABLES });
+      const { hub, north, south, world, settle } = await offices(sites, clients(engine), { tables: TABLES });
       await hub.exec("UPDATE client SET phone = 'hub' WHERE store = 2");
       await south.exec("UPDATE client SET phone = 'south'");
       await settle();
       const { id } = world.links[1].link;
       world.configure({ main: { ...options, to: ["north"] } });
       await world.storage.entities(world.link().link.id).put("predecessor", JSON.stringify({ format: 2, id }));
-      await settle();
+      await north.exec("UPDATE client SET phone = 'north' WHERE mail = 'cy'");
+      await (await behindAgent(world)).run();
+      expect(await hub.rows("SELECT phone FROM client WHERE mail = 'cy'")).toEqual([["north"]]);
       expect((await world.link().conflicts()).conflicts).toEqual([]);
     });
   });
