@@ -94,7 +94,7 @@ export async function findEdits(
     else {
       // An unedited column goes as the hub spelt it, so the hub can tell edits by comparing exactly.
       const row = local?.map((value, i) => (base && same(i, value, base[i]) ? (base[i] ?? null) : value));
-      const inferred = (base && !local && occasion !== "logged") || undefined;
+      const inferred = (base && !local && occasion !== "logged" && !deletedInFlight) || undefined;
       edit = { key, base, row, orphan, inferred, unknown: agreed?.unknown.length ? agreed.unknown : undefined };
     }
     if (whole && isTooLarge(whole, table.rowBytes) && edit.row && isEdited(same, { base, local }))
