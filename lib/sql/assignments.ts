@@ -16,7 +16,7 @@ export interface Assignment {
   /** The sign of `+=` or `-=`, or another such operator. */
   readonly operator?: string;
   readonly value: Span;
-  /** What a plain UPDATE has up to its first assignment, and after its last. An upsert or a MERGE has neither. */
+  /** What a plain UPDATE has up to its first assignment, and after its last. Not for an upsert, a MERGE or `(a, b) = ...`. */
   readonly statement?: { readonly head: Span; readonly tail: Span };
 }
 
@@ -52,6 +52,13 @@ export function assignmentsOf(tokens: readonly Token[]): Assignment[] {
     }
     const statement = isPlain ? { head: [prefix ?? at, set + 1] as const, tail: [last, end] as const } : undefined;
     for (const [i, comma] of commas.entries()) {
+      if (code(comma + 1) === "(") {
+        const left = [comma + 1, skip(tokens, comma + 1)] as const;
+        for (const { kind, text } of tokens.slice(...left))
+          if (kind !== "symbol")
+            found.push({ name, alias, column: text, left, value: [left[1] + 1, commas[i + 1] ?? last] });
+        continue;
+      }
       const { parts, next } = nameAt(tokens, comma + 1);
       const operator = code(next) === "=" ? undefined : code(next);
       const value = [next + (operator ? 2 : 1), commas[i + 1] ?? last] as const;

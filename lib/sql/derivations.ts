@@ -16,6 +16,8 @@ export interface Module {
   find(name: readonly string[]): Table | undefined;
   /** Its statements run only for a caller, or in place of the write, so none can be run alone. */
   readonly isIndirect?: boolean;
+  /** It runs before the write, so an aggregate of its own would lack the row. */
+  readonly isEarly?: boolean;
   /** The condition in a SQLite trigger's heading. */
   readonly when?: string;
 }
@@ -102,7 +104,6 @@ function kindOf(
   if (used.length > 0) {
     // A row that numbers itself from its siblings is no total.
     if (isOwnTable && !used.some((code) => TOTALS.has(code))) return undefined;
-    if (isOwnTable && owner.table.foreignKeys.length === 0 && !owner.events.includes("update")) return undefined;
     return used.every((code) => TOTALS.has(code)) ? "sum" : "aggregate";
   }
   if (readsDerived) return "sum";
@@ -138,6 +139,10 @@ function replayOf(
 
   const addend = addendOf(tokens, assignment);
   const own = operator ? ownReading(module, assignment) : addend && text(addend);
+  // The stored rows are not those that the branch's amount came from.
+  const readsStored =
+    own && sourcesOf(used).some((name) => module.find(name) === table && module.find(assignment.name) !== table);
+  if (own ? readsStored : module.isEarly) return undefined;
   const next = operator ? `${own} ${operator} (${text(value)})` : text(value);
   const setting = (to: string): string => `${text(statement.head)} ${text(left)} = ${to} ${text(statement.tail)}`;
   const conditions = guards.map(({ from, to, holds }) => `${holds ? "" : "NOT "}(${text([from, to])})`);

@@ -42,7 +42,8 @@ function derivationsIn(
     when >= 0 && when < begin ? sql.slice(tokens[when]?.end, tokens[begin - 1]?.end) : "",
   ];
   const heading = conditions.flatMap((condition) => (condition ? `(${condition})` : [])).join(" AND ");
-  const module = { dialect, sql, tokens: tokens.slice(begin), find, when: heading };
+  const isEarly = tokens[verb - 1]?.code !== "AFTER";
+  const module = { dialect, sql, tokens: tokens.slice(begin), find, isEarly, when: heading };
   return table ? derivationsOf(module, { table, events }) : [];
 }
 

@@ -62,6 +62,7 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
 
     test.each([
       ["equal new lines", add(3, 25), add(4, 25), 150, 0],
+      ["equal new lines beside an edit of the sale", add(3, 25), `${add(4, 25)}; UPDATE sale SET note = 'x'`, 150, 0],
       ["unequal new lines", add(3, 25), add(4, 7), 132, 0],
       ["a new line and a delete", add(3, 25), DROP, 85, 0],
       ["the same delete", DROP, DROP, 60, 0],
@@ -228,5 +229,52 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     expect((await world.plan()).problems[0]).toMatchObject({
       cause: expect.stringContaining("hub has no such trigger"),
     });
+  });
+});
+
+describe("on SQLite", () => {
+  const sites = ["sqlite", "sqlite", "trigger"];
+  const SUM = "SELECT SUM(amount) FROM line WHERE sale = NEW.sale";
+
+  test.each([
+    `BEFORE INSERT ON line BEGIN UPDATE sale SET total = NEW.amount + (${SUM}) WHERE id = NEW.sale`,
+    `AFTER INSERT ON line BEGIN UPDATE sale SET (total) = (${SUM}) WHERE id = NEW.sale`,
+    "AFTER INSERT ON line BEGIN INSERT INTO sale (id, total) VALUES (NEW.sale, NEW.amount) ON CONFLICT DO UPDATE SET total = total + excluded.total",
+  ])("setup asks for `merge` of a total that is kept %s", async (body) => {
+    const schema = [...TABLES, `CREATE TRIGGER keeps ${body}; END`];
+    const { world } = await hubAndBranch(sites, { hub: schema, branch: schema });
+    expect((await world.plan()).problems).toMatchObject([{ remedy: expect.stringContaining('"merge": {"total"') }]);
+  });
+
+  test.each(["kids + 1", "(SELECT COUNT(*) FROM node WHERE up = NEW.up)"])(
+    "a count of a table's own rows, kept as %s, is right under mapped ids",
+    async (kids) => {
+      const schema = [
+        "CREATE TABLE node (id AUTO_KEY, up int REFERENCES node (id), kids int NOT NULL DEFAULT 0)",
+        `CREATE TRIGGER counts AFTER INSERT ON node WHEN NEW.up IS NOT NULL BEGIN UPDATE node SET kids = ${kids} WHERE id = NEW.up; END`,
+      ];
+      const schemas = { hub: [...schema, "INSERT INTO node (up) VALUES (NULL)"], branch: schema };
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas, { ids: "mapped" });
+      await hub.exec("INSERT INTO node (up) VALUES (1)");
+      await branch.exec("INSERT INTO node (up) VALUES (1), (2)");
+      expect(await world.sync()).toMatchObject({ conflicts: 0 });
+      await expectBoth("SELECT kids FROM node ORDER BY kids", [[0], [0], [1], [2]]);
+    },
+  );
+
+  test("a lost sale gives its stock back, under mapped ids and with no foreign key", async () => {
+    const schema = [
+      "CREATE TABLE product (code text NOT NULL PRIMARY KEY, stock int NOT NULL)",
+      "CREATE TABLE sold (id AUTO_KEY, ticket int UNIQUE, code text, qty int)",
+      "CREATE TRIGGER sells AFTER INSERT ON sold BEGIN UPDATE product SET stock = stock - NEW.qty WHERE code = NEW.code; END",
+    ];
+    const schemas = { hub: [...schema, "INSERT INTO product VALUES ('a', 100)"], branch: schema };
+    const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas, { ids: "mapped" });
+    await hub.exec("INSERT INTO sold VALUES (NULL, 1, 'a', 5)");
+    await branch.exec(
+      "INSERT INTO sold VALUES (NULL, 1, 'a', 7), (NULL, 2, 'a', 1); UPDATE product SET stock = stock + 50",
+    );
+    expect(await world.sync()).toMatchObject({ conflicts: 1 });
+    await expectBoth("SELECT stock FROM product", [[144]]);
   });
 });

@@ -61,6 +61,7 @@ test.each([
     "MERGE shop.sale AS s USING inserted i ON i.sale = s.id WHEN MATCHED THEN UPDATE SET total = s.total + i.amount;",
     "total unknown",
   ],
+  [`UPDATE shop.sale SET total += (SELECT MAX(amount) FROM shop.line) ${TOUCHED}`, "total unknown"],
   ["EXEC add_up", "total unknown"],
 ])("%s keeps: %s", (body, kinds) => {
   expect(`${derivationsOf(body).map(({ column, kind }) => `${column} ${kind}`)}`).toBe(kinds);

@@ -66,7 +66,8 @@ export function withDerived<T extends Derivable>(link: Link, tables: readonly T[
     for (const column of table.columns) {
       const kind = agreedKind(own.filter((derivation) => derivation.column === column.name).map(({ kind }) => kind));
       const adds = kind === "increment" || kind === "revision";
-      if (kind) derived.set(column.name, adds && !canAdd(link, table, column) ? "unknown" : kind);
+      const isUsable = adds ? canAdd(link, table, column) : !identifies(table, column);
+      if (kind) derived.set(column.name, isUsable ? kind : "unknown");
     }
     const counters = table.columns.filter(
       (column) => table.counters.includes(column) || ["increment", "revision"].includes(derived.get(column.name) ?? ""),
@@ -81,17 +82,19 @@ function agreedKind(kinds: readonly DerivationKind[]): DerivationKind | undefine
   return groups.find((group) => kinds.every((kind) => group.includes(kind)))?.[0] ?? "unknown";
 }
 
-/** Whether every site's change to the column could count, as with `merge: "add"`. */
-export function canAdd({ twoWay }: Link, { source, key, matchOn = [], rule }: Derivable, column: Column): boolean {
-  const { name, type, identity } = column;
+/** Whether rows are matched, told apart or referred to by it. */
+function identifies({ source, key, matchOn = [] }: Derivable, column: Column): boolean {
   const constrained = [source.key, ...[...source.uniques, ...source.foreignKeys].map(({ columns }) => columns)];
+  return column.identity === true || [...key, ...matchOn].includes(column) || constrained.flat().includes(column.name);
+}
+
+/** Whether every site's change to the column could count, as with `merge: "add"`. */
+export function canAdd({ twoWay }: Link, table: Derivable, column: Column): boolean {
   return (
-    ["integer", "decimal", "float", "any"].includes(type.kind) &&
-    !identity &&
-    ![...key, ...matchOn].includes(column) &&
-    !constrained.flat().includes(name) &&
-    !(typeof twoWay === "object" && findColumn(source, twoWay.newest) === column) &&
-    !mentions(rule.where ?? "", name)
+    ["integer", "decimal", "float", "any"].includes(column.type.kind) &&
+    !identifies(table, column) &&
+    !(typeof twoWay === "object" && findColumn(table.source, twoWay.newest) === column) &&
+    !mentions(table.rule.where ?? "", column.name)
   );
 }
 

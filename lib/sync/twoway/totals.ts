@@ -137,7 +137,12 @@ export class Totals {
     for await (const outcomes of derivers.every(({ kind }) => kind === "sum") ? this.#read(table) : []) {
       const isAsBase = ({ base, hub }: Outcome): boolean =>
         base && hub ? derivers.every(({ place }) => same(place, hub[place], base[place])) : !base && !hub;
-      const some = outcomes.filter((outcome) => outcome.row && outcome.final && !outcome.held && isAsBase(outcome));
+      // An unedited sum proves nothing: the branch may have taken the hub's equal change for its own.
+      const isEdited = ({ base, row }: Outcome): boolean =>
+        row !== undefined && derivers.every(({ place }) => !base || !same(place, base[place], row[place]));
+      const some = outcomes.filter(
+        (outcome) => isEdited(outcome) && outcome.final && !outcome.held && isAsBase(outcome),
+      );
       clashes ||= !outcomes.every(isAsBase);
       for (const { sent } of some)
         for (const name of namesAsParent(this.#session, table, sent.row ?? [])) trusted.add(name);
