@@ -166,6 +166,15 @@ test("locks, savepoints and foreign keys", async () => {
     async (transaction) => {
       await transaction.attempt(() => transaction.insert(VIEWS[1], [["not a number"]]));
       await transaction.resume(await transaction.suspend(keys));
+      await transaction.replay({
+        replay: {
+          sql: "WITH x AS (SELECT 1 AS n FROM inserted) UPDATE sale SET total = (SELECT SUM(n) FROM x)",
+          columns: [],
+        },
+        columns: TABLE.columns.slice(0, 2),
+        computed: [{ ...TABLE.columns[0], name: odd("computed"), expression: "(1 + 1)" }],
+        changes: [[undefined, [null, null]]],
+      });
       await transaction.withoutTriggers([{ table: TABLE.name, name: odd("trigger") }], async () => {});
       await transaction.orphans(keys[0], VIEWS[0], 5);
     },
