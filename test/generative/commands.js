@@ -117,7 +117,9 @@ export async function verify(world, pair, repair) {
   if (status.state === "blocked") return;
   must(verdict, "stuck", `The verification of ${nameOf(pair)} never ends.`);
   const inspection = await Inspection.of(world);
-  const found = difference(inspection, pair, status.attention?.length ? inspection.waiting : inspection.branchOwn);
+  // A parent may wait on another link between the same two sites.
+  const isSaid = [...inspection.statuses].some(([{ to }, { attention }]) => to === pair.to && attention?.length);
+  const found = difference(inspection, pair, isSaid ? inspection.waiting : inspection.branchOwn);
   const claimed = verdict.equal || (verdict.repaired && status.parked === 0);
   must(
     !claimed || !found,

@@ -41,7 +41,7 @@ export const EVENTS = {
     );
     if (!pair || layout.hasStaleRows(pair.to) || !(await bringInStep(world))) return;
     const row = pick(
-      (await world.read(pair.to)).filter((each) => !isOwn(world, each)),
+      (await world.read(pair.to, layout.tablesOf(pair.link))).filter((each) => !isOwn(world, each)),
       step.other,
     );
     if (!row) return;

@@ -1,5 +1,5 @@
 /** A user who does as rowferry says. Each remedy is read from its text, and must end the trouble that it is for. */
-import { catchUp, check, resync, sync, syncAndCheck, verify } from "./commands.js";
+import { catchUp, check, resync, sync, syncAndCheck } from "./commands.js";
 import { mayBeRefused } from "./config.js";
 import { isOwn } from "./difference.js";
 import { whereRow } from "./edits.js";
@@ -100,7 +100,10 @@ async function obey(world, pair, remedy) {
   for (const command of new Set(commands)) {
     if (command === "setup") await setUp(world);
     else if (command === "resync") await resync(world, pair);
-    else await verify(world, pair, true);
+    else {
+      world.say(`rowferry verify ${nameOf(pair)} --repair`);
+      must(await world.product.verify(pair, true), "stuck", `The repair of ${nameOf(pair)} never ends.`);
+    }
   }
   return commands.length > 0;
 }
