@@ -89,12 +89,15 @@ describe.each(DEFAULT_SITES)("a %s hub and a %s branch", (...sites) => {
     });
 
     test("keep the halves of each changed key together", async () => {
-      const made = await linked([`INSERT INTO product VALUES ${upTo(14, 3).map((id) => `(${id}, ${id})`)}`]);
+      const made = await linked([
+        "CREATE TABLE code (id int NOT NULL PRIMARY KEY, n int NOT NULL)",
+        `INSERT INTO code VALUES ${upTo(14, 3).map((id) => `(${id}, ${id})`)}`,
+      ]);
       const counts = new Set();
-      afterCommits(made[to], async () => counts.add((await made[to].rows("SELECT COUNT(*) FROM product"))[0][0]));
-      await made[from].exec(...upTo(14, 3).map((id) => `UPDATE product SET id = ${id + 100} WHERE id = ${id}`));
-      await made.expectInStep("SELECT * FROM product ORDER BY id");
-      expect([...counts]).toEqual([14]);
+      afterCommits(made[to], async () => counts.add((await made[to].rows("SELECT COUNT(*) FROM code"))[0][0]));
+      await made[from].exec(...upTo(14, 3).map((id) => `UPDATE code SET id = ${id + 100} WHERE id = ${id}`));
+      await made.expectInStep("SELECT * FROM code ORDER BY id");
+      expect([...counts]).toEqual([12]);
     });
 
     test("bring a new parent before its children, however many those are", async () => {
@@ -168,7 +171,10 @@ describe.each(DEFAULT_SITES)("a %s hub and a %s branch", (...sites) => {
     await branch.exec(...sales(upTo(6)));
     let next = 100;
     afterCommits(hub, () => (next < 400 ? branch.exec(...sales([next++, next++, next++])) : undefined));
-    await world.sync();
+    const ticket = await world.link().requestSync();
+    for (let turn = 0; turn < 200 && (await world.link().outcome(ticket)) === "pending"; turn++)
+      await (world.storage.queue.length > 0 ? world.deliver(1) : world.tick());
+    expect(await world.link().outcome(ticket)).toBe("done");
     expect(next).toBeLessThan(400);
     expect(await hub.rows("SELECT COUNT(*) FROM line WHERE sale < 100")).toEqual([[12]]);
   });

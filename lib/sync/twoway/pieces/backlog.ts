@@ -6,8 +6,8 @@ export const TIE = {
   needs: 0,
   /** A row and the parent that it is part of, as a line is of its order. */
   owner: 1,
-  /** A row and a parent that its trigger writes. */
-  trigger: 2,
+  /** A row and a parent that its trigger writes, or a delete and an insert that may be one row. */
+  close: 2,
   other: 3,
 } as const;
 
@@ -64,7 +64,7 @@ export class Backlog<C extends Change> {
     const piece = new Set<C>();
     const tangled = new Map<C, number>();
     const groupOf = (seed: C): Set<C> => {
-      for (const firmness of [TIE.other, TIE.trigger, TIE.owner]) {
+      for (const firmness of [TIE.other, TIE.close, TIE.owner]) {
         const group = this.#reach(seed, firmness, piece, tangled, weight * PIECES_PER_GROUP);
         if (group) return group;
       }

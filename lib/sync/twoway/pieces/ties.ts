@@ -31,7 +31,7 @@ interface Reference extends Pick<ForeignKey, "columns" | "parentColumns"> {
 const LONGEST_TAG = 200;
 const COMPARED_COLUMNS = 4;
 
-const SOFT: readonly Firmness[] = [TIE.owner, TIE.trigger, TIE.other];
+const SOFT: readonly Firmness[] = [TIE.owner, TIE.close, TIE.other];
 
 /** `before` and `after` have the link's columns. An insert has no `before`, and a delete no `after`. */
 export function tiesOf(target: Target, table: TargetTable, before?: Row, after?: Row): Ties {
@@ -68,7 +68,7 @@ export function tiesOf(target: Target, table: TargetTable, before?: Row, after?:
   const alike = before && after ? undefined : tagOf(values, before ?? after)?.slice(0, LONGEST_TAG);
   if (alike) {
     offers.push(`${before ? "deleted" : "inserted"} ${alike}`);
-    wants.push([`${before ? "inserted" : "deleted"} ${alike}`, TIE.owner]);
+    wants.push([`${before ? "inserted" : "deleted"} ${alike}`, TIE.close]);
   }
   return { offers, wants };
 }
@@ -122,7 +122,7 @@ function relationsOf(target: Target): Map<TargetTable, Relations> {
       const referred = placeOf(parent, reference.parentColumns);
       const others = all.get(parent)?.referred;
       if (!others?.some(({ tag }) => tag === referred.tag)) others?.push(referred);
-      const firmness = reference === owner ? TIE.owner : writes(child, parent) ? TIE.trigger : TIE.other;
+      const firmness = reference === owner ? TIE.owner : writes(child, parent) ? TIE.close : TIE.other;
       parents.push({ ...placeOf(child, reference.columns), tag: referred.tag, firmness });
     }
   }
