@@ -68,6 +68,7 @@ describe.each(ENGINES)("%s", (engine) => {
     expect((await tableOf(database, "item")).triggers).toEqual([
       {
         name: "counts",
+        derives: [expect.objectContaining({ column: "n", kind: "increment" })],
         events: ["insert"],
         writes: [{ table: (await tableOf(database, "tally")).name, columns: ["n"] }],
       },
