@@ -43,6 +43,7 @@ export async function followingSource<T>(
   const occasion = occasionOf(context, first);
   if (cache.examined?.occasion !== occasion) cache.examined = undefined;
   const start = (await followConstraints(context, first, occasion)) ? await context.store.read() : first;
+  let wasUnchanged = false;
   for (let state = start, tries = 1; ; state = await context.store.read(), tries++) {
     try {
       return await attempt(state);
@@ -50,7 +51,10 @@ export async function followingSource<T>(
       const drifted = error instanceof Drifted;
       if (!drifted && (tries > TRIES || !(hasCode(error, "schema-changed") || mayRetrack(context, error)))) throw error;
       const { changed, notes } = await followSource(context, state);
-      if (changed && tries <= TRIES) continue;
+      // The link's other direction may have followed the change first, and left nothing to follow here.
+      const mayBeFollowed = changed || (!drifted && !wasUnchanged);
+      wasUnchanged = !changed;
+      if (mayBeFollowed && tries <= TRIES) continue;
       if (drifted) cache.examined = { drift: error.drift, occasion, notes };
       else throw explained(error as Refused, notes);
     }
