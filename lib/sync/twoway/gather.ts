@@ -11,7 +11,7 @@ import { basesOf, withheldOf } from "./bases.ts";
 import { changedRows, rowsWith, type Sightings } from "./changed-rows.ts";
 import type { Edit } from "./edits.ts";
 import { type Found, findEdits, isNumberedByHub, type Occasion } from "./find-edits.ts";
-import type { BranchTable } from "./inspect.ts";
+import { type BranchTable, isLogged } from "./inspect.ts";
 import { moveBases } from "./move-rows.ts";
 import { pairMovedKeys } from "./moved-keys.ts";
 import { originsOf, valuesDigest } from "./origins.ts";
@@ -88,10 +88,11 @@ export async function gather(
 async function keyChangesOf(
   session: ApplySession,
   snapshot: Snapshot,
-  { table, tracked, look }: BranchTable,
+  inspected: BranchTable,
   goesNow: (key: Key) => boolean,
 ): Promise<KeyChange[]> {
-  const logged = look === "some" ? await toNewKeys(session, table, await snapshot.rekeyed(tracked)) : [];
+  const { table, tracked } = inspected;
+  const logged = isLogged(inspected) ? await toNewKeys(session, table, await snapshot.rekeyed(tracked)) : [];
   if (table.linked.ownIds) {
     // The hub need not hear of another mapped id.
     const renamed = await session.ids.rename(

@@ -21,6 +21,7 @@ import { hubRules } from "./hub-rules.ts";
 import { digestsIn, knownName } from "./large-values.ts";
 import { type Loser, Losers, loserOf } from "./losers.ts";
 import { decideAtHub, type HubRules } from "./merge.ts";
+import { missedDeletes } from "./missed-deletes.ts";
 import { tooLarge } from "./oversized.ts";
 import { type Proposal, proposalsOf, refuseProvisional } from "./proposals.ts";
 import type { Rejection } from "./rejections.ts";
@@ -103,7 +104,8 @@ export class HubMerge {
     for await (const given of proposalsOf(this.#session, table, part)) {
       await this.#totals.note(table, given);
       const { proposals, losers, held } = await this.#families.sift(table, given);
-      await this.#losers.add(losers);
+      const whole = proposals.filter((proposal) => !isMoved(proposal));
+      await this.#losers.add([...losers, ...(await missedDeletes(this.#session, table, whole))]);
       await this.#streams.held.add(held);
       await this.#decide(await this.#counters.prepare(proposals, isMoved));
     }

@@ -27,6 +27,9 @@ export interface BranchTable {
   readonly refilled: readonly string[];
 }
 
+/** Whether the log has every change since the last position, but for a TRUNCATE. */
+export const isLogged = ({ look, wiped, inDoubt }: BranchTable): boolean => look === "some" || (wiped && !inDoubt);
+
 export async function inspectBranch(
   database: Database,
   snapshot: Snapshot,

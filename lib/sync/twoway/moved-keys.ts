@@ -9,7 +9,7 @@ import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { agreedOf, basesOf, withheldOf } from "./bases.ts";
 import { outsideFilter } from "./filter.ts";
-import type { BranchTable } from "./inspect.ts";
+import { type BranchTable, isLogged } from "./inspect.ts";
 import { abridged } from "./large-values.ts";
 import type { Outbox } from "./outbox.ts";
 
@@ -122,12 +122,13 @@ async function unloggedChanges(
 async function unsentHalves(
   session: ApplySession,
   snapshot: Snapshot,
-  { table, tracked, look }: BranchTable,
+  inspected: BranchTable,
   goesNow: (key: Key) => boolean,
 ): Promise<[gone: Half[], fresh: Half[]]> {
+  const { table, tracked } = inspected;
   const { transaction, ids } = session;
   const candidates = new Map<string, Key>();
-  for await (const changes of look === "some" ? snapshot.changes(tracked) : [])
+  for await (const changes of isLogged(inspected) ? snapshot.changes(tracked) : [])
     for (const [key] of changes) candidates.set(table.identify(key), key);
   for await (const page of withheldOf(session, table).pages(transaction)) {
     const sent = page.map(([, key]) => key).filter((key) => key.length === table.keyNames.length);

@@ -15,7 +15,7 @@ import { agreedOf, baseRow, basesOf, comparer, isEdited, speltAlike, withheldOf 
 import { changedRows, rowsWith, type Sightings } from "../changed-rows.ts";
 import type { Found, Occasion } from "../find-edits.ts";
 import type { Selection } from "../gather.ts";
-import { type BranchTable, inspectBranch } from "../inspect.ts";
+import { type BranchTable, inspectBranch, isLogged } from "../inspect.ts";
 import { abridged } from "../large-values.ts";
 import { likenessesOf } from "../moved-keys.ts";
 import { unsentKeyChanges } from "../outbox.ts";
@@ -189,9 +189,10 @@ export class Survey {
     return rows;
   }
 
-  async #tieKeyChanges(snapshot: Snapshot, { table, tracked, look }: BranchTable): Promise<Unsent[]> {
+  async #tieKeyChanges(snapshot: Snapshot, inspected: BranchTable): Promise<Unsent[]> {
+    const { table, tracked } = inspected;
     const moved: Unsent[] = [];
-    for (const [from, to] of look === "some" ? await snapshot.rekeyed(tracked) : []) {
+    for (const [from, to] of isLogged(inspected) ? await snapshot.rekeyed(tracked) : []) {
       const halves = [from, to].flatMap((key) => this.#backlog.get(changeName(table, key)) ?? []);
       moved.push(...halves);
       for (const half of halves.length === 2 ? halves : []) {
