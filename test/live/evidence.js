@@ -71,6 +71,11 @@ export class Evidence {
     return (this.#listed.get(tag) ?? []).filter(({ kind }) => kind === "held").map(({ site }) => site);
   }
 
+  /** Whether a branch holds the row in another place than the hub has it in. */
+  isAstray(site, tag) {
+    return this.holdersOf(tag).includes(site) && this.rowsAt(site, tag)[0]?.place !== this.rowsAt(HUB, tag)[0]?.place;
+  }
+
   /** Each held row's tag and branch. */
   get held() {
     return this.ending.listed.filter(({ kind }) => kind === "held").map((item) => ({ ...item, tag: tagOf(item) }));

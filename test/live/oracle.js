@@ -88,10 +88,14 @@ const CHECKS = {
     }
   },
 
-  *total({ ending }) {
+  /** A held row that is elsewhere at the hub may have lost its lines to another slice. */
+  *total(evidence) {
+    const { ending } = evidence;
     for (const site of SITES) {
       const lines = groupBy(ending.rows[site], ({ place }) => place);
-      for (const { tag, total } of ending.rows[site]) {
+      for (const row of ending.rows[site]) {
+        const { tag, total } = row;
+        if ([tag, ...evidence.placesAt(site, row)].some((tag) => evidence.isAstray(site, tag))) continue;
         const sum = (lines.get(tag) ?? []).reduce((sum, { amount }) => sum + amount, 0);
         if (total !== undefined && total !== sum) yield [tag, `at ${site} its total is ${total}, and its lines ${sum}`];
       }
@@ -104,8 +108,6 @@ const CHECKS = {
     for (const site of BRANCHES) {
       const isHeld = (tag) => evidence.holdersOf(tag).includes(site);
       const isInSlice = (row) => [storeOf(site), undefined].includes(row.store ?? evidence.placesAt(HUB, row).at(-1));
-      const isAstray = (tag) =>
-        isHeld(tag) && evidence.rowsAt(site, tag)[0]?.place !== evidence.rowsAt(HUB, tag)[0]?.place;
       for (const tag of evidence.stories.keys()) {
         const [has, hubHas] = [evidence.rowsAt(site, tag), evidence.rowsAt(HUB, tag)];
         const [actual, expected] = [textOf(has), textOf(hubHas.filter(isInSlice))];
@@ -114,7 +116,7 @@ const CHECKS = {
           ...has.map((row) => evidence.placesAt(site, row)),
           ...hubHas.map((row) => evidence.placesAt(HUB, row)),
         ];
-        if (ancestors.flat().some(isAstray)) continue;
+        if (ancestors.flat().some((tag) => evidence.isAstray(site, tag))) continue;
         yield [tag, `${site} has [${actual}], and its slice [${expected}]`];
       }
     }
