@@ -4,6 +4,7 @@ import { ENGINES } from "../support/databases.ts";
 import { renameTable } from "../support/migrations.ts";
 import { countNotes } from "../support/notes.ts";
 import { DEFAULT_SITES, loadedBranch } from "../support/offices.ts";
+import { insertEach } from "../support/sql.ts";
 import { loadedLink } from "../support/world.ts";
 
 const DAY = 86_400_000;
@@ -27,6 +28,20 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await branch.exec("UPDATE pay SET name = 'Cat' WHERE name = 'Bob'");
     await world.sync();
     for (const site of [hub, branch]) expect(await site.rows(NAMES)).toEqual([["Ann"], ["Cat"]]);
+  });
+
+  test("the hub stops listing a slice's deleted rows, though they were too many for one transaction", async () => {
+    const schema = [
+      "CREATE TABLE t (id int NOT NULL PRIMARY KEY, n int NULL)",
+      insertEach("t", 1, 40, (n) => `${n}, 1`),
+    ];
+    const { hub, world } = await loadedBranch(sites, { hub: schema }, { where: "n = 1" }, { partRows: 2 });
+    const listed = () => hub.rows(`SELECT COUNT(*) FROM rowferry${hub.engine === "sqlite" ? "_" : "."}seen`);
+    expect(await listed()).toEqual([[40]]);
+    await hub.exec("DELETE FROM t WHERE id > 1");
+    await world.sync();
+    await world.sync();
+    expect(await listed()).toEqual([[1]]);
   });
 });
 

@@ -100,11 +100,11 @@ export class GivenRows {
     if (!manifest) return;
 
     const { number } = manifest.batch;
-    for (const piece of departures)
+    for (const [i, piece] of departures.entries())
       await inTransaction(async (grants, reader) => {
         if (!link.twoWay) await grants.release([...listed.keys()], number - 1);
         // guard: racing grants
-        const afterRace = await grants.noteCapture(number);
+        const afterRace = await grants.noteCapture(number, i > 0);
         for (const noted of last.splice(0)) await grants.give(...opened(noted));
         for (const [id, projection, keys] of piece.map(opened)) {
           await grants.depart(id, projection, afterRace ?? number, keys);

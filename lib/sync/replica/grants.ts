@@ -76,13 +76,16 @@ export class Grants {
   #lastDeparture = 0;
   /** The highest number that a capture has tried to publish. */
   #lastCapture = 0;
+  /** What that number was when two captures last raced. */
+  #lastRace = 0;
 
   /** Waits for whoever else has the link's grants open. */
   static async open({ link }: { readonly link: Link }, database: Database, transaction: Transaction): Promise<Grants> {
     const grants = new Grants(link, database, transaction);
-    const [last, captured] = await grants.#store.get(transaction, ["last", "captured"], { lock: true });
+    const [last, captured, raced] = await grants.#store.get(transaction, ["last", "captured", "raced"], { lock: true });
     grants.#lastDeparture = last ?? 0;
     grants.#lastCapture = captured ?? 0;
+    grants.#lastRace = raced ?? 0;
     return grants;
   }
 
@@ -95,12 +98,15 @@ export class Grants {
   /**
    * Notes that a capture is about to publish batch `number`. If another has got that far, either may lose, and what the
    * loser saw leave may not be in the winner's batch. Returns, in that case, the first batch that is sure to be read later.
+   * A capture that takes several transactions says so `again` in each, which is no race with itself.
    */
-  async noteCapture(number: number): Promise<number | undefined> {
+  async noteCapture(number: number, again: boolean): Promise<number | undefined> {
     if (number > this.#lastCapture) {
       await this.#store.put(this.#transaction, [["captured", number]]);
       return undefined;
     }
+    if (again && number === this.#lastCapture && this.#lastRace < number) return undefined;
+    await this.#store.put(this.#transaction, [["raced", this.#lastCapture]]);
     const unread = this.#lastCapture + 2;
     if (this.#lastDeparture >= number) await this.#keepUntil(unread);
     return unread;
