@@ -67,6 +67,10 @@ export class World {
     const names = tables.map((table) => quote(this.layout.place(site, table).name));
     for (const name of names) this.say(`${site.label}> DROP TABLE ${name};`);
     this.databases.get(site).drop(names);
+    // A branch whose log has unread entries cannot rule out that it deleted a row first, and records that doubt.
+    const linked = this.layout.writes(site) ? tables.filter((table) => this.layout.has(site, table)) : [];
+    for (const [tag, known] of this.ledger.rows)
+      if (!known.deleted && linked.some(({ id }) => id === known.table)) this.ledger.concurrent.add(tag);
   }
 
   select = (site, table) => this.databases.get(site).rows(`SELECT * FROM ${quote(table)}`);
