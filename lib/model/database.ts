@@ -137,9 +137,10 @@ export interface Snapshot extends Reader {
   /**
    * Rows that an UPDATE may have given another key since `table.since`: `from` is gone, and `to` exists and was not
    * inserted. A pair is true if the target has `from` and lacks `to`. Where several such pairs have the same `to`, only
-   * the first is true. At most 10,000, and none where the log cannot tell.
+   * the first is true. At most 10,000, and none where the log cannot tell. With `everyKey`, each key that a row has had
+   * since then is a `from`, even if the row is newer.
    */
-  rekeyed(table: Tracked): Promise<[from: Key, to: Key][]>;
+  rekeyed(table: Tracked, everyKey?: boolean): Promise<[from: Key, to: Key][]>;
   /**
    * For each key, a token of its latest INSERT since the table's version, if any. A restored backup has the same token
    * for the same insert, and another insert has another. Undefined where the log has none, or cannot tell.

@@ -26,6 +26,7 @@ export async function rekeyedRows(
   reader: Pick<Reader, "lookup">,
   projection: Projection,
   events: (movesOnly: boolean) => Chunks<KeyEvent>,
+  everyKey = false,
 ): Promise<[from: Key, to: Key][]> {
   const occupants = new Map<string, Occupant>();
   for await (const chunk of events(true)) {
@@ -42,7 +43,7 @@ export async function rekeyedRows(
       if (left) occupants.set(idOf(left.key), { key: left.key, origins: [], arrived: false });
       if (!met || met === left) continue;
       // Of two rows that seem to have come to one key, the log cannot say which is there.
-      const origins = left && !met.arrived ? [...met.origins, ...left.origins] : [];
+      const origins = left && !met.arrived ? [...met.origins, ...left.origins, ...(everyKey ? [left.key] : [])] : [];
       occupants.set(idOf(met.key), { key: met.key, origins, arrived: true });
     }
   }

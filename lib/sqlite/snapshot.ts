@@ -130,7 +130,7 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
    * A change of key logs a 'U' and then a 'D' at one time, and so may an update followed by a delete. Only the target's
    * lack of the new key tells them apart, which proves nothing where an update can bring a row into the `where`.
    */
-  async rekeyed({ projection, since }: Tracked): Promise<[from: Key, to: Key][]> {
+  async rekeyed({ projection, since }: Tracked, everyKey?: boolean): Promise<[from: Key, to: Key][]> {
     const filtersOn = ({ name }: { name: string }): boolean => mentions(projection.where?.sql ?? "", name);
     const others = projection.table.columns.filter(
       ({ name }) => !projection.key.some((column) => column.name === name),
@@ -144,13 +144,14 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
       const key = both.slice(0, width);
       return operation === "I" ? { to: key } : { from: key, to: prior ? both.slice(width) : undefined };
     };
-    return rekeyedRows(this, projection, (movesOnly) => {
+    const events = (movesOnly: boolean): Chunks<KeyEvent> => {
       const from = `${LOG_TABLE} AS t ${movesOnly ? "CROSS" : "LEFT"} JOIN ${LOG_TABLE} AS prior
         ON prior.version = t.version - 1 AND prior.tracker = t.tracker AND prior.changed_at = t.changed_at
           AND prior.operation = 'U' AND t.operation = 'D'
         WHERE t.version > ${since} AND t.tracker = ${trackerOf(projection, "keys")} AND t.operation <> 'U' ORDER BY t.version`;
       return mapChunks(this.session.select({ select, from }), toEvent);
-    });
+    };
+    return rekeyedRows(this, projection, events, everyKey);
   }
 
   async insertedAt(table: Tracked, keys: readonly Key[]): Promise<(string | undefined)[]> {

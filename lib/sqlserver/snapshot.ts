@@ -116,9 +116,9 @@ export class SqlServerSnapshot extends Tables<SqlServerSession> implements Snaps
     yield* this.session.select(respelledQuery(dialect, table.projection, `SELECT ${loggedKeys(table)}`));
   }
 
-  async rekeyed(table: Tracked): Promise<[from: Key, to: Key][]> {
+  async rekeyed(table: Tracked, everyKey?: boolean): Promise<[from: Key, to: Key][]> {
     if (table.method !== "trigger" || table.since === undefined) return [];
-    return rekeyedRows(this, table.projection, () => keyEvents(this.session, table));
+    return rekeyedRows(this, table.projection, () => keyEvents(this.session, table), everyKey);
   }
 
   insertedAt(table: Tracked, keys: readonly Key[]): Promise<(string | undefined)[]> {

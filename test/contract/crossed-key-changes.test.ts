@@ -36,6 +36,16 @@ describe.each(CAPTURES)("on %s by %s", (engine, capture) => {
     },
   );
 
+  test.runIf(capture === "trigger")("so is that of a row which was entered since setup, and moved twice", async () => {
+    const { hub, north, world, settle } = await reports();
+    await hub.exec("INSERT INTO report VALUES (2, 7, 'July')", "UPDATE report SET store = 1 WHERE no = 7");
+    await settle();
+    await hub.exec("UPDATE report SET store = 3 WHERE no = 7");
+    await north.exec("DELETE FROM report WHERE no = 7");
+    await settle();
+    expect(await listed(world)).toMatchObject([{ kind: "conflict", key: '["1","7"]', loser: null }]);
+  });
+
   test("a row that both delete is no conflict, though another store has its number", async () => {
     const { hub, north, world, settle } = await reports();
     await hub.exec("DELETE FROM report WHERE no = 5", "INSERT INTO report VALUES (2, 5, 'May')");

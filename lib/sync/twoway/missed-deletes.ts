@@ -17,7 +17,7 @@ export async function missedDeletes(
   const missed = proposals.filter(({ base, row, hub, hidden }) => base && !row && !hub && !hidden);
   if (missed.length === 0 || ownIds || method !== "trigger") return [];
   const projection = { ...table.keyProjection, where: undefined };
-  const changes = await session.database.read((snapshot) => snapshot.rekeyed({ projection, method, since: 0 }));
+  const changes = await session.database.read((snapshot) => snapshot.rekeyed({ projection, method, since: 0 }, true));
   const formerKeys = new Set(changes.map(([from]) => table.identify(from)));
   return missed
     .filter(({ key }) => formerKeys.has(table.identify(key)))
