@@ -107,6 +107,41 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     ]);
   });
 
+  test("a slice that is adopted again doubles no equal row, and lists one that was edited meanwhile", async () => {
+    const table = "CREATE TABLE pay (id AUTO_KEY, name nvarchar(20) NOT NULL, store int NOT NULL, amount int NULL)";
+    const seed =
+      "INSERT INTO pay (name, store, amount) VALUES ('Far', 2, 1), ('Ann', 1, 2), ('Bob', 1, 3), ('Cat', 1, 4)";
+    const link = { ids: "mapped", tables: [{ name: "pay", where: "store = @to" }] };
+    const { hub, branch, world } = await loadedBranch(sites, { hub: [table, seed] }, link);
+    await world.uninstall();
+    await branch.exec("UPDATE pay SET amount = 9 WHERE name = 'Bob'");
+    expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 1 });
+    expect(await hub.rows(names())).toEqual(rows("Ann", "Bob", "Bob", "Cat", "Far"));
+    expect(await world.history("pay")).toMatchObject([
+      { detail: expect.stringContaining("delete row 2 at the branch") },
+    ]);
+  });
+
+  test("a new row in a table that setup has made again takes no mapped row's id", async () => {
+    const { branch, world, expectBoth } = await withOwnIds(sites);
+    await branch.exec("UPDATE pay SET amount = 2 WHERE name = 'Ann'", "DROP TABLE pay");
+    await world.setup();
+    await branch.exec(pay("Eve"));
+    await world.sync();
+    await expectBoth(names(), rows("Ann", "Bob", "Cat", "Dan", "Eve"));
+  });
+
+  test("a table that was made anew with other rows under the same ids is refused, and the remedy works", async () => {
+    const { branch, world, expectBoth } = await withOwnIds(sites);
+    await branch.exec("DROP TABLE pay", PAY, pay("Eve"));
+    expect((await world.plan()).problems).toMatchObject([{ cause: expect.stringContaining("made anew") }]);
+    await branch.exec("DELETE FROM pay");
+    await (await world.setup()).sync();
+    await branch.exec(pay("Eve"));
+    await world.sync();
+    await expectBoth(names(), rows("Ann", "Bob", "Cat", "Dan", "Eve"));
+  });
+
   test("a parent cannot leave while its children refer to it by mapped ids", async () => {
     const { world, carry } = await withOwnIds(sites, { hub: [...SCHEMA.hub, SLIP] });
     carry("team", "slip");
@@ -195,6 +230,15 @@ describe.each(SITES)("hub on %s, branch on %s, by %s", (...sites) => {
     await expectBoth(names(), rows("Bob", "Cat", "Dan"));
     expect(await world.history("pay")).toMatchObject([{ kind: "removed", row: { name: "Ann" } }]);
   });
+});
+
+test("a SQLite branch that drops a parent table deletes none of its children at the hub", async () => {
+  const slip = [SLIP.replace("(id)", "(id) ON DELETE CASCADE"), "INSERT INTO slip (pay, item) VALUES (1, 'pen')"];
+  const { branch, world, expectBoth } = await withOwnIds(SITES[0], { hub: [...SCHEMA.hub, ...slip] });
+  await branch.exec("PRAGMA foreign_keys = ON; DROP TABLE pay");
+  expect(await branch.rows("SELECT * FROM slip")).toEqual([]);
+  await (await world.setup()).sync();
+  await expectBoth("SELECT name, item FROM slip s JOIN pay p ON p.id = s.pay", [["Ann", "pen"]]);
 });
 
 describe.each(CAPTURES)("one-way on %s, by %s", (engine, capture) => {

@@ -82,6 +82,9 @@ export const MIGRATIONS = {
       isTracked && !layout.shared ? "readded" : "dropped",
     ];
     const fate = pick(fates, step.row);
+    // SQLite shows no trace of a last column that is added again alike, so a branch's unsent value goes to the new one.
+    const isTraceless = fate === "readded" && layout.pairs.some(({ link, from }) => link.twoWay && !from.server);
+    if (isTraceless && !(await bringInStep(world))) return;
     const successor = { replaced: "fresh", readded: "spare" }[fate];
     await migrate(world, table, false, (site, { name }) => {
       if (fate === "renamed") return renameColumn(site, name, "spare", "unused");

@@ -2,6 +2,7 @@
 
 import type { Installer } from "../../model/installer.ts";
 import type { Endpoint, Link } from "../../model/link.ts";
+import { formatName } from "../../model/names.ts";
 import type { Plan, Services } from "../../model/operations.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { optionsOf } from "../protocol/definition.ts";
@@ -24,6 +25,7 @@ import { type Claim, checkOverlaps } from "./overlap.ts";
 import { checkOwnerUnchanged } from "./owners.ts";
 import { checkSuccession, findPredecessor, retiredAt } from "./predecessor.ts";
 import { acceptedAt, recordAtSource, recordAtTarget, revise } from "./record.ts";
+import { planRemadeTables } from "./remade-tables.ts";
 import { withRenamedTables } from "./renamed-tables.ts";
 import { withFormerNames } from "./renames.ts";
 import type { Site } from "./site.ts";
@@ -161,6 +163,9 @@ async function planLink(
       { accepted: membership?.accepted, adopt, details: new Map(details), inherited },
       findings,
     );
+    const known = tables.filter(({ id }) => membership?.accepted.tables.some(({ name }) => formatName(name) === id));
+    const stayed = known.filter((table) => !membership?.renamed.some(({ to }) => to === table));
+    actions.push(...(await planRemadeTables(context, target, stayed, adopt, findings)));
     // The target goes first, so that it never meets a batch of a revision that it has not accepted.
     const migrated = link.twoWay && accepted && hasMigrated(accepted, tables, target.catalog);
     if (accepted?.revision !== definition.revision || migrated || accepted.unfollowed || planned.remade.length > 0)

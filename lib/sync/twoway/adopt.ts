@@ -9,8 +9,8 @@ import { matchableColumns, namesOf, rowDigester } from "../schema/linked-table.t
 import type { TargetTable } from "../schema/target-table.ts";
 import { comparer } from "./bases.ts";
 
-const LOOKALIKE =
-  "The branch had a row much like the hub's, but nothing shows that the two are one, so both were kept. If they are one, delete either; this is what the branch had.";
+/** Rows under different ids are compared each with each, so only up to this many of either side. */
+const MOST_COMPARED = 500;
 
 /** One of the hub's rows, and one of the branch's that has no id of the hub's yet. Both are in the link's columns. */
 interface Pair {
@@ -22,8 +22,9 @@ interface Pair {
 }
 
 /**
- * Two rows are one if they have the same id and values, or share a value that must be unique. Where that shows the tables
- * to have a common past, so are two with the same values under other ids. Where no id differs, and at least half of
+ * Two rows are one if they have the same id and values, or share a value that must be unique. Where any are, or
+ * half of the hub's rows have a twin, the tables have a common past, and twins are one too: rows with the same values
+ * under other ids. Where no id differs, and at least half of
  * the shared ids have equal rows, the table is a copy: every id below the highest of those was given before it was made.
  * Any other two rows stay two, and a person is told of those that look alike.
  */
@@ -38,14 +39,18 @@ export function adoptedRows(session: ApplySession, table: TargetTable, sent: rea
       if (!filter && !terms) byUnique.push(...adoption.take(await adoption.pairsBy(columns)));
 
     const twins = await adoption.twins();
-    const related = equal.length + byUnique.length > 0 || twins.length === rows.length;
+    const related = equal.length + byUnique.length > 0 || twins.length * 2 >= rows.length;
     const moved = [...byUnique, ...(related ? adoption.take(twins) : [])];
     const numberOf = ({ id }: Pair): bigint => BigInt(idText(id));
-    if (equal.length * 2 >= sameId.length && moved.every((pair) => idText(pair.id) === adoption.idOf(pair.hub))) {
+    const idsAgree = moved.every((pair) => idText(pair.id) === adoption.idOf(pair.hub));
+    if (idsAgree && equal.length * 2 >= sameId.length) {
       const [highest = 0n] = equal.map(numberOf).sort((a, b) => Number(b - a));
       adoption.take(sameId.filter((pair) => numberOf(pair) < highest));
     }
-    await adoption.report([...twins, ...sameId.filter(adoption.isAlike)]);
+    await adoption.report([
+      ...twins,
+      ...[...sameId, ...(idsAgree ? [] : await adoption.leftOver())].filter(adoption.isAlike),
+    ]);
     return adoption.ids;
   };
 }
@@ -134,13 +139,26 @@ class Adoption {
     return pairs;
   }
 
+  /** Each open row of the hub's with each of the branch's that is left. */
+  async leftOver(): Promise<Pair[]> {
+    const open = [...this.ids.keys()].filter((position) => this.ids[position] === undefined).slice(0, MOST_COMPARED);
+    const { transaction, context } = this.#session;
+    const range = { limit: context.limits.partRows + MOST_COMPARED, descending: true };
+    const keys = open.length > 0 ? await collect(transaction.scan(this.#table.keyProjection, range)) : [];
+    const locals = await this.#locals(
+      keys.filter(([id]) => !this.#taken.has(idText(id ?? ""))).slice(0, MOST_COMPARED),
+    );
+    return open.flatMap((position) => locals.flatMap((local) => this.#pair(position, local)));
+  }
+
   /** Records a conflict for each of the hub's rows that stays apart from one of these. */
   async report(pairs: readonly Pair[]): Promise<void> {
     const [session, table] = [this.#session, this.#table];
     const apart = new Map(pairs.filter((pair) => this.#isOpen(pair)).map((pair) => [pair.position, pair]));
-    const conflicts = [...apart.values()].map(({ hub, local }) => {
+    const conflicts = [...apart.values()].map(({ hub, local, id: own }) => {
       const id = hub[this.#idPlace] ?? null;
-      return keptRow(session, table, "conflict", LOOKALIKE, [id], this.#columns, local.with(this.#idPlace, id));
+      const detail = `The branch's row ${idText(own)} is much like the hub's row ${this.idOf(hub)}, but nothing shows that the two are one, so both were kept. If they are one, delete row ${idText(own)} at the branch; this is what it had.`;
+      return keptRow(session, table, "conflict", detail, [id], this.#columns, local.with(this.#idPlace, id));
     });
     await keep(session, conflicts);
     session.ledger.conflicts += conflicts.length;

@@ -1,8 +1,9 @@
 /** Reads the rows of a branch that may differ from their bases. */
+
 import { collect } from "../../model/chunks.ts";
 import type { Chunks, Reader, Snapshot } from "../../model/database.ts";
 import type { Key, Row } from "../../model/values.ts";
-import type { MetadataStore } from "../replica/metadata.ts";
+import type { Entry } from "../replica/metadata.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { Base } from "./bases.ts";
 import type { Found, Occasion } from "./find-edits.ts";
@@ -15,7 +16,7 @@ export type Sightings = AsyncIterable<readonly [readonly Found[], Occasion]>;
 export async function* changedRows(
   snapshot: Snapshot,
   inspected: BranchTable,
-  bases: ReturnType<MetadataStore<Base>["pages"]>,
+  bases: () => Chunks<Entry<Base>>,
   gone: Pick<Spooled, "add" | "read">,
 ): Sightings {
   const { table, tracked, look, wiped, inDoubt } = inspected;
@@ -34,15 +35,33 @@ export async function* changedRows(
   }
   if (look === "all")
     for await (const rows of snapshot.scan(tracked.projection)) yield [rows.map((row) => [keyOf(row), row]), "scanned"];
-  // The log names a key, but not what was done to it, and a TRUNCATE may have followed.
-  for await (const keys of gone.read()) yield [keys.map((key) => [key, undefined]), wiped ? "scanned" : "logged"];
+  // The log names a key, but not what was done to it, so the row may have been edited and then lost with the others.
+  const doubted = inspected.dropped || (wiped && (await hasVanishedRows(snapshot, inspected, bases, gone)));
+  const why = doubted ? "recover in doubt" : wiped ? "scanned" : "logged";
+  for await (const keys of gone.read()) yield [keys.map((key) => [key, undefined]), why];
   if (look !== "all") return;
 
   const occasion = !wiped ? "scanned" : inDoubt ? "recover in doubt" : "recover";
-  for await (const page of bases) {
+  for await (const page of bases()) {
     const keys = page.map(([, { key }]) => key);
     for await (const found of rowsWith(snapshot, inspected, keys)) yield [found, occasion];
   }
+}
+
+/** Whether, beside the logged keys that are `gone`, a row is missing of which the log says nothing. */
+async function hasVanishedRows(
+  snapshot: Snapshot,
+  inspected: BranchTable,
+  bases: () => Chunks<Entry<Base>>,
+  gone: Pick<Spooled, "read">,
+): Promise<boolean> {
+  const logged = new Set<string>();
+  for await (const keys of gone.read()) for (const key of keys) logged.add(inspected.table.identify(key));
+  for await (const page of logged.size > 0 ? bases() : []) {
+    const keys = page.flatMap(([name, base]) => (base.values && !base.deleted && !logged.has(name) ? [base.key] : []));
+    for await (const found of rowsWith(snapshot, inspected, keys)) if (found.some(([, row]) => !row)) return true;
+  }
+  return false;
 }
 
 /** Takes keys in the branch's ids, and gives a bounded number at a time. */

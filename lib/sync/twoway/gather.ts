@@ -52,7 +52,7 @@ export async function gather(
     );
   };
 
-  const bases = basesOf(session, table).pages(session.transaction);
+  const bases = () => basesOf(session, table).pages(session.transaction);
   for await (const [found, occasion] of selection?.rows ?? changedRows(snapshot, inspected, bases, spool.rows()))
     await consider(found, occasion);
 

@@ -1,6 +1,8 @@
 /** Finds where a branch may have changed. */
+
 import type { Database, Snapshot, Tracked, TrackingStats } from "../../model/database.ts";
 import { Refused } from "../../model/errors.ts";
+import { sameName } from "../../model/names.ts";
 import { hasExpired, mayBeTruncated } from "../capture/sources/tracking.ts";
 import { SETUP_REMEDY } from "../protocol/definition.ts";
 import type { TrackingPosition } from "../protocol/position.ts";
@@ -23,6 +25,8 @@ export interface BranchTable {
   readonly wiped: boolean;
   /** The log does not have every change, so a row that is fetched again may have been deleted on purpose. */
   readonly inDoubt: boolean;
+  /** It was dropped, or lost its rows with a parent that was, so even its logged deletes may be nobody's wish. */
+  readonly dropped: boolean;
   /** As in `TrackingStats`. */
   readonly refilled: readonly string[];
 }
@@ -43,8 +47,13 @@ export async function inspectBranch(
   const stats = await snapshot.trackingStats(tracked);
   // Formats 1 and 2 kept the bases of a table that had left, so one that has returned since may be another by now.
   const unknown = Object.keys(branch?.positions ?? {}).length > 0 ? { incarnation: "" } : UNREAD;
+  const positionOf = ({ id }: TargetTable): TrackingPosition => branch?.positions[id] ?? unknown;
+  const remade = new Set(
+    tables.filter((table, i) => (positionOf(table).incarnation ?? stats[i]?.incarnation) !== stats[i]?.incarnation),
+  );
+  const cascaded = withCascades(remade, tables);
   return tables.map((table, i): BranchTable => {
-    const before: TrackingPosition = branch?.positions[table.id] ?? unknown;
+    const before = positionOf(table);
     const trackingStats = stats[i] as TrackingStats;
     if (trackingStats.incarnation === undefined) {
       throw new Refused({
@@ -54,7 +63,7 @@ export async function inspectBranch(
         remedy: SETUP_REMEDY,
       });
     }
-    const replaced = (before.incarnation ?? trackingStats.incarnation) !== trackingStats.incarnation;
+    const replaced = remade.has(table);
     const wiped = replaced || mayBeTruncated(before, trackingStats);
     // guard: expiry at a branch
     const expired = hasExpired(before, trackingStats);
@@ -74,8 +83,20 @@ export async function inspectBranch(
       changed: trackingStats.changed,
       refilled,
       wiped,
+      dropped: cascaded.has(table) && trackingStats.rows <= trackingStats.inserted && wiped,
       inDoubt: replaced ? trackingStats.rows > 0 || (expired && !unread) : expired || unread,
       look: lost ? "all" : trackingStats.changed + refilled.length > 0 ? "some" : "none",
     };
   });
+}
+
+/** These tables, and those that a delete from one of them cascades to. SQLite cascades a DROP TABLE as well. */
+function withCascades(parents: ReadonlySet<TargetTable>, tables: readonly TargetTable[]): Set<TargetTable> {
+  const found = new Set(parents);
+  for (const { table: parent } of found) {
+    for (const child of tables)
+      if (child.table.foreignKeys.some((key) => key.onDelete === "CASCADE" && sameName(key.parent, parent.name)))
+        found.add(child);
+  }
+  return found;
 }

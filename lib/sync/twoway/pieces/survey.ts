@@ -89,7 +89,7 @@ export class Survey {
           yield* gone;
         },
       };
-      const bases = basesOf({ database, context }, table).pages(reader);
+      const bases = () => basesOf({ database, context }, table).pages(reader);
       for await (const [found, occasion] of changedRows(snapshot, inspected, bases, waiting)) {
         await this.#add(view, table, found, occasion);
         if (this.#backlog.size > context.limits.backlogKeys) return undefined;
