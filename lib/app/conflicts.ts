@@ -1,6 +1,14 @@
 // Lists and resolves conflicts across links, for the CLI and HTTP alike.
 import { setTimeout as sleep } from "node:timers/promises";
-import { bareId, type Conflict, type ConflictQuery, changedUnseen, type Resolution, type Resolved, versionedId } from "../model/conflicts.ts";
+import {
+  bareId,
+  type Conflict,
+  type ConflictQuery,
+  changedUnseen,
+  type Resolution,
+  type Resolved,
+  versionedId,
+} from "../model/conflicts.ts";
 import { BadInput, type Problem, problemOf, RowferryError } from "../model/errors.ts";
 import type { LinkOperations } from "../model/operations.ts";
 import { refuseRivals } from "./rival-losers.ts";
@@ -84,7 +92,9 @@ export async function resolveConflicts(
         return version === undefined ? conflict.id : versionedId(conflict.id, version);
       });
     if (own.length === 0) continue;
-    const done = await whenFree(() => link.resolve(own, action));
+    const done = await whenFree(() => link.resolve(own, action)).catch((error: unknown) => {
+      throw stoppedAfter(resolved.flat(), conflicts, error);
+    });
     for (const one of done) written.set(rowOf(one), one.version);
     const listed = new Map(conflicts.map(({ id }) => [bareId(id), id]));
     const told = done.map(({ version: _, ...one }) => ({ ...one, id: listed.get(bareId(one.id)) ?? one.id }));
@@ -92,6 +102,16 @@ export async function resolveConflicts(
     onResolved?.(told);
   }
   return resolved.flat();
+}
+
+/** Each link has a transaction of its own, so a later one's refusal leaves the earlier ones done. */
+function stoppedAfter(done: readonly Resolved[], named: readonly Conflict[], error: unknown): unknown {
+  if (done.length === 0 || !(error instanceof BadInput)) return error;
+  const ids = new Set(done.map(({ id }) => id));
+  const linksOf = (some: readonly { link: string }[]): string => [...new Set(some.map(({ link }) => link))].join(", ");
+  const left = named.filter(({ id }) => !ids.has(id));
+  const cause = `${error.problem.cause} The command was carried out for ${linksOf(done)}, but not for ${linksOf(left)}.`;
+  return new BadInput({ ...error.problem, cause }, { cause: error.cause });
 }
 
 async function whenFree<T>(work: () => Promise<T>): Promise<T> {

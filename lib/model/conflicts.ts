@@ -69,7 +69,7 @@ export function changedUnseen({ table, key }: Pick<Conflict, "table" | "key">): 
     code: "row-changed",
     table,
     key,
-    cause: "The row has changed since it was shown with that id, so nothing was restored.",
+    cause: "The row has changed since it was shown with that id, so the restore was refused.",
     remedy: "Run `rowferry conflicts` to see the row as it is now, and restore it by the id that it has there.",
   });
 }

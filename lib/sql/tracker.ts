@@ -93,7 +93,7 @@ export function triggerSteps<T extends Trigger & { readonly disabled?: boolean }
   if (unused.length > 0) {
     const tables = [...new Set(unused.map(({ table }) => formatName(table)))].join(", ");
     steps.push({
-      description: `Drop rowferry's triggers that no link uses, on ${tables}`,
+      description: `Drop rowferry's outdated triggers on ${tables}`,
       sql: unused.map(options.drop),
     });
   }

@@ -135,7 +135,7 @@ describe.each(ENGINES)("what setup makes of follows on %s", (engine) => {
       [
         withRental({ follows: "customer", capture: { watermark: ["id"] } }),
         "option-unusable",
-        "Change Tracking or triggers",
+        engine === "sqlite" ? 'use "capture": "trigger"' : "must see each row that moves",
       ],
     ]) {
       const world = new World(

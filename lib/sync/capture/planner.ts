@@ -70,9 +70,10 @@ export class BatchPlanner {
     const planned = this.#tables.map((table) => {
       const [opening, reader] = [positions.opening(table.id), this.#readers.get(sourceOf(table)) as ChangeReader];
       const resync = Math.max(this.#state.ticket(`resync ${table.id}`), opening?.resync ?? 0);
+      const byUser = this.#state.get(`resync ${table.id}`)?.byUser;
       const reload: Reload | undefined = start
         ? { purpose: start, reason: "the whole link is being copied again", following: false }
-        : reloadOf(table, opening, reader, { resync, repair: beyondRepair.includes(table.id) });
+        : reloadOf(table, opening, reader, { resync, byUser, repair: beyondRepair.includes(table.id) });
       return { table, opening, reader, resync, reload };
     });
     for (const plan of start ? [] : planned) plan.reload = await withList(this.#reading, plan);
@@ -84,7 +85,9 @@ export class BatchPlanner {
     const parent = planned.find(({ table, reload }) => table.ownIds && reload && !reload.following)?.table;
     for (const { table, opening, reader, resync, reload: own } of planned) {
       const waits = parent && opening?.following && own?.following !== false;
-      const reload = waits ? historyLost(`it may refer to ${parent.id}`) : own;
+      const reload = waits
+        ? historyLost(`every table is read again with ${parent.id}, whose ids differ between the sides`)
+        : own;
       const { method, shape, identities } = table;
       positions.update(table.id, {
         ...opening,

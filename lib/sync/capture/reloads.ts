@@ -25,7 +25,7 @@ export function reloadOf(
   table: SourceTable,
   position: Position | undefined,
   reader: ChangeReader,
-  asked: { readonly resync: number; readonly repair: boolean },
+  asked: { readonly resync: number; readonly byUser?: true; readonly repair: boolean },
 ): Reload | undefined {
   // The target may have it from an earlier time or name. One that has not removes nothing.
   if (!position) return { purpose: "reload", reason: "it is new to the link", following: false };
@@ -39,7 +39,11 @@ export function reloadOf(
   const reshaped = position.shape !== table.shape || (position.identities ?? table.identities) !== table.identities;
   const reasons = [
     reader.gapIn(table),
-    when(asked.resync > (position.resync ?? 0), "reload", "a resync was requested"),
+    when(
+      asked.resync > (position.resync ?? 0),
+      "reload",
+      asked.byUser ? "a resync was requested" : "setup or the target has found that it must be sent again",
+    ),
     when(missedDeletes(table, position), "reload", "its deletes are now synced"),
     when(asked.repair, "reload", "it has too many differences to repair one by one"),
     when(reshaped, "load", "its columns or options changed", true),

@@ -6,11 +6,12 @@ import type { Link } from "../../model/link.ts";
 import type { Direction } from "../../model/storage.ts";
 import type { State } from "../protocol/state.ts";
 import type { Kept, KeptRow } from "../replica/kept.ts";
-import { bindTarget, type Target } from "../schema/target-table.ts";
+import { bindTarget, type Target, type TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
 import { resolveSource, resolveTarget } from "../store/resolve.ts";
 import { branchTables } from "../twoway/bases.ts";
 import { hubTables } from "../twoway/hub.ts";
+import { strandedIn } from "../twoway/migrated-rows.ts";
 
 export type OpenRow = KeptRow & { readonly reason: Conflict["kind"] };
 
@@ -51,13 +52,19 @@ export function actionsFor({ twoWay }: Link, kind: Conflict["kind"]): Resolution
   return twoWay ? [] : ["dismiss"];
 }
 
-/** Format 1 names them only in its explanation. */
+/** Format 1 names them only in its explanation, and so do values that a migration has left without a column. */
 export function disputedColumns({ contest, detail, values }: KeptRow): readonly string[] | undefined {
   if (contest) return contest.columns;
-  const named = /^Both sides [a-z ]+ \((.*)\); this is what /s.exec(detail)?.[1];
+  const named = /^Both sides [a-z ]+ \((.*)\); this is what /s.exec(detail)?.[1] ?? strandedIn(detail);
   return named === undefined
     ? undefined
     : Object.keys(values ?? {}).filter((name) => `, ${named}, `.includes(`, ${name}, `));
+}
+
+/** The columns in dispute that the link no longer has, so that no restore could write them. */
+export function goneColumns({ linked }: TargetTable, row: KeptRow): string[] {
+  const known = linked.columns.flatMap(({ name, formerNames = [] }) => [name, ...formerNames]);
+  return disputedColumns(row)?.filter((name) => !known.includes(name)) ?? [];
 }
 
 /** Returns what binds the link's tables to that database, inside a read or a transaction there. */

@@ -13,7 +13,7 @@ import type { Target, TargetTable } from "../schema/target-table.ts";
 import type { Context } from "../store/context.ts";
 import { comparer } from "../twoway/bases.ts";
 import { isNewRow } from "./new-ids.ts";
-import { disputedColumns, type OpenRow, shortId } from "./open-rows.ts";
+import { disputedColumns, goneColumns, type OpenRow, shortId } from "./open-rows.ts";
 
 export interface Present {
   readonly values: Values | null;
@@ -76,10 +76,11 @@ export async function presentBeside(
         now && winner ? among.some(differs) : !now !== !winner;
       const every = [...columns.keys()];
       const written = every.filter((n) => isWritten(table, row, columns[n] as Column));
+      const restorable = row.reason === "conflict" && goneColumns(table, row).length === 0;
       present.set(row, {
         values: now ? byColumn(namesOf(columns), now) : null,
         changedSince: winner !== undefined && hasChanged(every),
-        atStake: row.reason === "conflict" && hasChanged(written) ? versionOf(now && pick(now, written)) : undefined,
+        atStake: restorable && hasChanged(written) ? versionOf(now && pick(now, written)) : undefined,
         version: versionOf(now),
       });
     }

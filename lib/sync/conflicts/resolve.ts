@@ -65,7 +65,7 @@ export async function resolveHere(
       rows = rows.filter((row) => !unseen.has(row));
       const session = openSession(attempt, { batch: "restore", ledger, target, shared: true });
       const restoration = await restoreLosers(session, rows, named ? [] : choice.childrenOf);
-      for (const [row, refusal] of named ? restoration.refused : []) throw notRestorable(site, row, refusal);
+      for (const [row, refusal] of named ? restoration.refused : []) throw notRestorable(link.name, site, row, refusal);
       rows = rows.filter((row) => !restoration.refused.has(row));
       returned = restoration.returned;
       written = await presentBeside(place, rows);
@@ -163,7 +163,12 @@ export function notApplicable(
   });
 }
 
-function notRestorable(site: string, { table, key, values }: KeptRow, { objection, problem }: Refused): BadInput {
+function notRestorable(
+  link: string,
+  site: string,
+  { table, key, values }: KeptRow,
+  { objection, problem }: Refused,
+): BadInput {
   const obstacle =
     objection === "reference"
       ? values
@@ -176,7 +181,7 @@ function notRestorable(site: string, { table, key, values }: KeptRow, { objectio
     code: "cannot-resolve",
     table,
     key: keyText(key),
-    cause: `${site} refuses the loser, so nothing was restored. ${problem.cause}`,
+    cause: `${site} refuses the loser, so nothing was restored for ${link}. ${problem.cause}`,
     remedy: `${obstacle} at ${site}, or dismiss the conflict.`,
   });
 }

@@ -17,7 +17,7 @@ import { Spool } from "../twoway/spool.ts";
 import { type Counter, countersOf } from "../twoway/sums.ts";
 import { Totals } from "../twoway/totals.ts";
 import { isNewRow, NewIds } from "./new-ids.ts";
-import { disputedColumns } from "./open-rows.ts";
+import { disputedColumns, goneColumns } from "./open-rows.ts";
 
 const REPLACED = "The loser of a conflict was restored in its place.";
 
@@ -59,8 +59,12 @@ export async function restoreLosers(
   const planned: Planned[] = [];
   for (const [id, rows] of groupBy(losers, ({ table }) => table)) {
     const table = target.byId.get(id);
-    if (table) planned.push(...(await plan(session, table, await newIds.localise(table, rows), rows)));
-    else for (const row of rows) refused.set(row, Refused.row("The table is no longer in the link."));
+    for (const row of rows) {
+      const gone = table ? goneColumns(table, row).join(", ") : "the table";
+      if (gone) refused.set(row, Refused.row(`The link no longer has ${gone}.`));
+    }
+    const rest = rows.filter((row) => !refused.has(row));
+    if (table) planned.push(...(await plan(session, table, await newIds.localise(table, rest), rest)));
   }
 
   const works = [...groupBy(planned, ({ table, isNew }) => `${isNew} ${table.id}`).values()].flatMap((group) =>

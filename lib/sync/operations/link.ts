@@ -59,7 +59,7 @@ export function operate(link: Link, services: Services, links: readonly Link[] =
       const state = await store.read();
       const served = state.head?.served;
       const ticket = nextTicket(Math.max(state.ticket(key), served?.resync ?? 0, served?.verify ?? 0), now());
-      if (await store.swap(state.swap(key, { ticket }))) return ticket;
+      if (await store.swap(state.swap(key, { ticket, byUser: true }))) return ticket;
     }
   }
 

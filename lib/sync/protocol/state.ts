@@ -108,6 +108,8 @@ export interface TargetReport {
 /** A request is a number that only grows. Capture never writes one; it records in each batch those that it served. */
 interface Request {
   readonly ticket: number;
+  /** A user made it. Setup and a branch also ask for reloads. */
+  readonly byUser?: true;
 }
 
 /** Someone's decision on conflicts, for the process that serves their database. */

@@ -92,7 +92,7 @@ export async function planUninstall(
     for (const [site, found] of installed)
       for (const link of found.filter((link) => link.hash === hash))
         unsent.push(...(await unsentAt(site, link, state)));
-    if (unsent.length > 0)
+    if (unsent.length > 0 && !isSucceeded({ id, hash }, installed))
       findings.notes.push(
         `${name} has work that will never arrive: ${unsent.join("; ")}. To deliver it, run \`rowferry sync\` first${departed ? ", with the link back in the config" : ""}.`,
       );
@@ -109,6 +109,13 @@ export async function planUninstall(
       });
   }
   return planOf(actions, findings);
+}
+
+/** A link that was set up after it has taken all of its records at its target, and so delivers its work. */
+function isSucceeded({ id, hash }: Omit<Leaving, "name">, installed: ReadonlyMap<Site, InstalledLink[]>): boolean {
+  const [, , to] = id?.split(":") ?? [];
+  const [, found = []] = [...installed].find(([site]) => site.name === to) ?? [];
+  return found.every((link) => link.hash !== hash) && found.some(({ writes }) => writes?.retired?.includes(hash));
 }
 
 function findDeparted(

@@ -82,7 +82,7 @@ export function decideAtHub(
   // Two edits nearly always differ in their time, which is no conflict in itself.
   const columns = clashing.filter((i) => i !== clock);
   if (columns.length === 0) return { write };
-  const what = base ? "Both sides changed the same column" : "Both sides inserted the same key";
+  const what = base ? "Both sides changed the same column" : "Both sides added this row with different values";
   return { write, conflict: { what, loser: branchWins ? "hub" : "branch", columns } };
 }
 

@@ -51,6 +51,10 @@ interface Outcome {
 const strandedDetail = (names: readonly string[]): string =>
   `The branch had not sent ${names.join(", ")} when a migration dropped or replaced ${names.length > 1 ? "those columns" : "that column"}. Enter the value where it now belongs, if anywhere, and dismiss this.`;
 
+/** The columns that such an explanation lists. */
+export const strandedIn = (detail: string): string | undefined =>
+  /^The branch had not sent (.*) when a migration /s.exec(detail)?.[1];
+
 export class MigratedRows {
   readonly #session: BranchSession;
   readonly #table: TargetTable;
