@@ -121,6 +121,33 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await expectBoth(MEMBERS, []);
   });
 
+  test.each([true, false])(
+    "a deleted row that stayed for an edited child, and is then edited, comes back whole (cascades %s)",
+    async (cascades) => {
+      const { hub, branch, world, expectBoth } = await loaded(cascades, { twoWay: "branchWins" });
+      await hub.exec(deleteSales(cascades));
+      await world.tick();
+      await branch.exec("UPDATE line SET note = 'edited' WHERE name = 'a1'");
+      await world.deliver(1);
+      await branch.exec(EDIT);
+      await world.sync();
+      await expectBoth(MEMBERS, WHOLE);
+      await expectQuiet(world);
+    },
+  );
+
+  test.each([1, 2, 3, 4, 5, 6])("two families come back whole, if the hub deletes one %i messages later", async (n) => {
+    const { hub, branch, world, expectBoth } = await loaded(true, { twoWay: "branchWins" });
+    await branch.exec("UPDATE sale SET note = 'edited'");
+    await hub.exec(deleteSales(true));
+    await world.tick();
+    await world.deliver(n);
+    const [[note]] = await hub.rows("SELECT note FROM sale WHERE name = 'b'");
+    await hub.exec(deleteSales(true, "name = 'b'"));
+    await world.sync();
+    await expectBoth(MEMBERS, note === null ? WHOLE : [...A, ["va"]]);
+  });
+
   test("a lost delete keeps a subtree of its own table, whatever the order of the keys", async () => {
     const node = "CREATE TABLE node (id int NOT NULL PRIMARY KEY, up int NULL REFERENCES node (id), note int NULL)";
     const rows = "INSERT INTO node VALUES (4, NULL, 0), (3, 4, 0), (2, 3, 0), (1, 2, 0), (5, NULL, 0), (6, 5, 0)";

@@ -78,6 +78,8 @@ export interface Ledger {
   restored?: boolean;
   /** At a hub: the last batch was made under another definition or left out a value, and none of it was taken. */
   declined?: boolean;
+  /** At a hub: digests of the deleted rows that the last batches would have brought back, and how many it has declined. */
+  reviving?: { readonly rows: readonly string[]; readonly declines: number };
   /** At a hub: how many of the last batch's large values its answer need not carry. */
   omitted?: number;
   branch?: Branch;

@@ -166,8 +166,10 @@ export class TableMerge {
       if (table.linked.feedsTotals && hasPast && !this.forgotten && isEdited(same, { base, local }))
         verdict = { withheld: true };
       // While an edit may bring a deleted row back, the branch keeps what the hub's delete did to its descendants.
+      // A row that stays only because another refers to it can still be edited.
+      const stays = verdict.withheld || session.refusals.of(table, key);
       if (followerOf(session, table, key)) verdict = { withheld: true };
-      else if (base && local && !hub && verdict.withheld) this.#kin?.stays(table, local, "revived");
+      else if (base && local && !hub && stays) this.#kin?.stays(table, local, "revived");
       else if (base && local) this.#kin?.note(table, key, { base, changed: hub, other: local }, ["revived"]);
       // The row was not read whole, so nothing is merged into it until it has been made smaller.
       if (whole?.includes(TOO_LARGE)) verdict = { withheld: true };

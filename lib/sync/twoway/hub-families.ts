@@ -2,6 +2,8 @@
 import type { Row } from "../../model/values.ts";
 import { Retry } from "../apply/retry-strategy.ts";
 import type { ApplySession } from "../apply/session.ts";
+import { digest } from "../protocol/digest.ts";
+import type { Ledger } from "../replica/ledger.ts";
 import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Follower, followerOf, Kin } from "./kin.ts";
@@ -12,6 +14,21 @@ import type { Rejection } from "./rejections.ts";
 import type { Spool } from "./spool.ts";
 
 const HELD = "It follows from the delete of its parent, which the hub refuses.";
+
+/** A hub that keeps deleting what the branch keeps editing must not keep the branch's other edits out for ever. */
+const MOST_DECLINES = 8;
+/** The ledger names no more rows than this. */
+const MOST_ROWS = 200;
+
+/** Declines a batch that brings back a row whose delete the branch may not have seen. */
+export class DescendantsLeftOut extends ValueLeftOut {
+  readonly reviving: Ledger["reviving"];
+
+  constructor(reviving: Ledger["reviving"]) {
+    super();
+    this.reviving = reviving;
+  }
+}
 
 export interface Sifted {
   readonly proposals: Proposal[];
@@ -26,14 +43,14 @@ const withValuesAt = (row: Row, places: readonly number[], from: Row): Row =>
 export class HubFamilies {
   readonly #session: ApplySession;
   readonly #kin: Kin;
-  readonly #isResent: boolean;
-  #revives = false;
+  readonly #declined: Ledger["reviving"];
+  readonly #revived: string[] = [];
 
-  /** `isResent`: the hub declined the last batch, so this one was gathered after the branch had seen the hub's deletes. */
-  constructor(session: ApplySession, spool: Spool, isResent: boolean) {
+  /** If the hub `declined` the last batch, this one was gathered after the branch had seen those rows deleted. */
+  constructor(session: ApplySession, spool: Spool, declined: Ledger["reviving"]) {
     this.#session = session;
     this.#kin = new Kin(session, spool);
-    this.#isResent = isResent;
+    this.#declined = declined;
   }
 
   /** Takes out of each proposal whatever shares the fate of a parent's delete. */
@@ -74,14 +91,19 @@ export class HubFamilies {
     if (hub && !row && write === undefined) this.#kin.stays(table, hub, "lost");
     else if (hub && !moved) this.#kin.note(table, key, { base, changed: row, other: hub }, ["lost", "held"]);
     if (!row) return;
-    if (!hub && write) this.#revives = this.#kin.stays(table, row, "revived") || this.#revives;
-    else if (!edit.row?.some(isDigest)) this.#kin.note(table, key, { base, changed: hub, other: row }, ["revived"]);
+    if (!hub && write) {
+      if (this.#kin.stays(table, row, "revived") && !followerOf(this.#session, table, key))
+        this.#revived.push(digest(table.id, table.identify(key)));
+    } else if (!edit.row?.some(isDigest)) this.#kin.note(table, key, { base, changed: hub, other: row }, ["revived"]);
   }
 
   /** Once the rows are written. Throws `Retry` if any of them should have followed a parent. */
   async settle(rejections: readonly Rejection[], held: ReadonlySet<Rejection>): Promise<void> {
     // Only the branch still has the descendants of a row that comes back, and it sends them once it has seen them deleted.
-    if (this.#revives && !this.#isResent) throw new ValueLeftOut();
+    const { rows: seen = [], declines = 0 } = this.#declined ?? {};
+    const unseen = this.#revived.filter((name) => !seen.includes(name));
+    if (unseen.length > 0 && declines < MOST_DECLINES && seen.length < MOST_ROWS)
+      throw new DescendantsLeftOut({ rows: [...seen, ...unseen].slice(0, MOST_ROWS), declines: declines + 1 });
     for (const rejection of rejections) {
       const { table, proposal } = rejection;
       const { key, base, row, hub } = proposal;

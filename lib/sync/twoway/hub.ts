@@ -14,7 +14,7 @@ import type { Definition } from "../protocol/definition.ts";
 import { servedOf } from "../protocol/requests.ts";
 import type { State } from "../protocol/state.ts";
 import { Grants } from "../replica/grants.ts";
-import { emptyLedger, ledgerName, readLedger } from "../replica/ledger.ts";
+import { emptyLedger, type Ledger, ledgerName, readLedger } from "../replica/ledger.ts";
 import { type LinkedTable, namesOf } from "../schema/linked-table.ts";
 import { bindSource } from "../schema/source-table.ts";
 import { bindTarget, type TargetTable } from "../schema/target-table.ts";
@@ -24,7 +24,7 @@ import { resolveSource } from "../store/resolve.ts";
 import { Answer } from "./acknowledge.ts";
 import { type EditsPart, malformed, partNames, readEdits } from "./edits.ts";
 import { writable } from "./grants.ts";
-import { HubFamilies } from "./hub-families.ts";
+import { DescendantsLeftOut, HubFamilies } from "./hub-families.ts";
 import { HubMerge } from "./hub-table.ts";
 import { inheritConflicts } from "./inherit.ts";
 import { ValueLeftOut } from "./large-values.ts";
@@ -58,7 +58,7 @@ export async function applyEdits(
   const { definition, tables } = await resolveSource(context, state);
   await inheritConflicts(context, state);
   const batch = state.get("up head");
-  let lacksValues = false;
+  let lacking: ValueLeftOut | undefined;
   const work = async (attempt: Attempt): Promise<ApplyResult> => {
     const { database, transaction } = attempt;
     const ledger =
@@ -76,11 +76,12 @@ export async function applyEdits(
       target: await bindTarget(context, database, hubTables(context, tables), catalog),
     });
     await Answer.forgetLast(session);
-    const isResent = ledger.declined === true;
-    ledger.declined = lacksValues || (await isOutdated(session, batch, definition)) || undefined;
+    const { reviving } = ledger;
+    ledger.reviving = lacking instanceof DescendantsLeftOut ? lacking.reviving : undefined;
+    ledger.declined = lacking !== undefined || (await isOutdated(session, batch, definition)) || undefined;
     if (!ledger.declined && !wouldCountTwice(session, state, batch))
-      await mergeBatch(session, batch, isResent).catch((error: unknown) => {
-        lacksValues = error instanceof ValueLeftOut;
+      await mergeBatch(session, batch, reviving).catch((error: unknown) => {
+        lacking = error instanceof ValueLeftOut ? error : undefined;
         throw error;
       });
     ledger.applied = { number: batch.number, id: batch.id, capturedAt: Number(batch.capturedAt), at: context.now() };
@@ -138,12 +139,12 @@ function fits(table: TargetTable, { columns, edits, rekeyed = [], handedOver = [
   );
 }
 
-async function mergeBatch(session: ApplySession, batch: UpBatch, isResent: boolean): Promise<void> {
+async function mergeBatch(session: ApplySession, batch: UpBatch, reviving: Ledger["reviving"]): Promise<void> {
   const granted = session.target.tables.filter(({ where }) => where?.orSeen).map(({ id }) => id);
   const grants =
     granted.length > 0 ? await Grants.open(session.context, session.database, session.transaction) : undefined;
   const spool = new Spool(session);
-  const families = new HubFamilies(session, spool, isResent);
+  const families = new HubFamilies(session, spool, reviving);
   const totals = new Totals(session, spool);
   const merges = new Map<TargetTable, HubMerge>();
   const triggers: TriggerEffect[] = [];
