@@ -79,7 +79,8 @@ describe("large values", () => {
     await branch.exec("DELETE FROM note");
     await world.sync();
     await expectBoth(NOTES, []);
-    expect(await world.history("note")).toHaveLength(1);
+    // An emptied table may have been truncated, so the hub keeps a copy of its row.
+    expect((await world.history("note")).map(({ kind }) => kind)).toEqual(["conflict", "removed"]);
   });
 
   test("come back to a branch that has lost them in a restore", async () => {

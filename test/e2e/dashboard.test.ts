@@ -137,6 +137,8 @@ describe.skipIf(!HAS_BROWSER)("the dashboard, against the real app", () => {
       await dialog.shown("h3, .disputed :is(th, td)").toEqual(["stock, key 1", "amount", "1", "-5"]);
       await dialog.press("Dismiss");
       await dialog.press("Dismiss");
+      await stock.shown(".attention").toEqual([expect.stringContaining("1 row is known to differ at cloud.")]);
+      space.exec("erp.db", "UPDATE stock SET amount = 5 WHERE id = 1");
       await stock.shown(".state").toEqual(["ok"]);
       await dialog.press("Close");
 
@@ -154,7 +156,7 @@ describe.skipIf(!HAS_BROWSER)("the dashboard, against the real app", () => {
       await orders.press("Resync item");
       await dialog.press("Resync");
       await orders.shown("output").toEqual(["Resynced item."]);
-      await orders.shown(".attention").toEqual(["The last verification found 2 rows that differ. Press Repair."]);
+      await orders.shown(".attention").toEqual(["2 rows are known to differ at cloud. Press Repair."]);
       await orders.press("Differences…");
       await dialog.shown("td").toEqual(expect.arrayContaining(["2", "missing at cloud"]));
       await dialog.press("Repair…");
