@@ -122,6 +122,38 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
       await expectBoth(TOTAL, [[145, 145]]);
     });
 
+    test.each([
+      ["deleted a line", DROP, add(3, 5), 65],
+      ["added a line", add(4, 30), add(3, 5), 135],
+      ["deleted every line", "DELETE FROM line", "UPDATE sale SET total = total + 5 WHERE id = 1", 0],
+    ])("is right in a sale that comes back, though the hub %s before deleting it", async (_, first, edit, total) => {
+      const { hub, branch, world, expectBoth } = await loaded({ twoWay: "branchWins" });
+      await hub.exec(first);
+      await world.tick();
+      await branch.exec(edit);
+      await world.deliver(1);
+      await hub.exec(DROP_SALE);
+      await world.sync();
+      await expectBoth(TOTAL, [[total, total || null]]);
+      await expectQuiet(world);
+    });
+
+    test.each([
+      ["UPDATE sale SET note = 'x' WHERE id = 1", 0],
+      [add(3, 5), 5],
+      [set("qty = 2"), 80],
+    ])("counts only the lines that are restored with a deleted sale, after %s", async (edit, total) => {
+      const { hub, branch, world, expectBoth } = await loaded();
+      await hub.exec(add(9, 7, 2), DROP_SALE);
+      await branch.exec(edit);
+      await world.sync();
+      const { id } = (await world.link().conflicts()).conflicts.find(({ table }) => table.endsWith("sale"));
+      await world.link().resolve([id], "restore");
+      await world.sync();
+      await expectBoth(TOTAL, [[total, total || null]]);
+      await expectBoth("SELECT total FROM sale WHERE id = 2", [[7]]);
+    });
+
     test("keeps what the application itself has set it to", async () => {
       const { hub, branch, world, expectBoth } = await loaded();
       await hub.exec(add(5, 1, 2));
@@ -153,6 +185,20 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
       await world.sync();
       await expectBoth(TOTAL, [[50, 50]]);
     });
+  });
+
+  test("a balance that comes back keeps its opening amount", async () => {
+    const { hub, branch, world, expectBoth } = await loadedBranch(
+      sites,
+      schemas((engine) => keeping(engine, "+")),
+      { twoWay: "branchWins" },
+    );
+    await hub.exec("UPDATE sale SET total = total + 500");
+    await world.sync();
+    await hub.exec(DROP_SALE);
+    await branch.exec(add(3, 5));
+    await world.sync();
+    await expectBoth("SELECT total FROM sale ORDER BY id", [[605], [500]]);
   });
 
   test("a maximum is worked out afresh, though only one site has changed it", async () => {

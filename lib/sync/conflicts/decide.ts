@@ -1,4 +1,5 @@
 /** Carries out a decision, and restores the children that lost with a parent, whichever branch entered them. */
+import { groupBy } from "../../model/chunks.ts";
 import type { Resolved } from "../../model/conflicts.ts";
 import { BUSY } from "../../model/database.ts";
 import { RowferryError } from "../../model/errors.ts";
@@ -25,7 +26,8 @@ export async function decide(
   const atHub = [context, ...others.map((other) => contextOf(other, context, links))];
   for (let parents = first.returned; parents.length > 0; ) {
     const children: Closed[] = [];
-    for (const each of atHub) children.push(...(await restoreChildren(each, parents)));
+    for (const alike of groupBy(parents, ({ recounted }) => `${recounted}`).values())
+      for (const each of atHub) children.push(...(await restoreChildren(each, alike)));
     resolved.push(...children.flatMap((closed) => closed.resolved));
     parents = children.flatMap((closed) => closed.returned);
   }

@@ -25,6 +25,8 @@ const REPLACED = "The loser of a conflict was restored in its place.";
 export interface Returned {
   readonly table: string;
   readonly values: Values;
+  /** Its totals that do not count the children which have yet to be restored. */
+  readonly recounted: readonly string[];
 }
 
 export interface Restoration {
@@ -42,9 +44,11 @@ interface Planned extends Change {
   readonly isNew: boolean;
 }
 
+const wasDeleted = ({ before, losers }: Planned): boolean => !before && losers.some(({ contest }) => contest?.base);
+
 /**
  * The session must be `shared`, and so tolerate refusals. What the losers replace is kept. `parents` have just been
- * restored, with totals that already count these losers.
+ * restored, with totals that already count these losers unless they have been `recounted`.
  */
 export async function restoreLosers(
   opened: ApplySession,
@@ -72,13 +76,15 @@ export async function restoreLosers(
   );
   const spool = new Spool(session);
   const derivers = (session.direction === "up" ? deriversOf(target) : []).filter(
-    ({ table, kind }) => kind !== "increment" || !parents.some((parent) => parent.table === table.id),
+    ({ table, kind, column }) =>
+      kind !== "increment" ||
+      !parents.some((parent) => parent.table === table.id && !parent.recounted.includes(column)),
   );
   const totals = new Totals(session, spool, derivers);
   for (const [table, changes] of groupBy(planned, (change) => change.table))
     await totals.note(
       table,
-      changes.map(({ key, before }) => ({ key, hub: before })),
+      changes.map((change) => ({ key: change.key, hub: change.before, returns: wasDeleted(change) })),
     );
   await suspendForeignKeys(
     session,
@@ -90,10 +96,13 @@ export async function restoreLosers(
   await spool.close();
 
   const returned: Returned[] = [];
-  for (const { table, key, values, losers, before } of planned) {
+  for (const change of planned) {
+    const { table, key, values, losers, before } = change;
+    const recounted = wasDeleted(change) ? totals.recounted(table) : [];
     const refusal = session.refusals.of(table, key);
     if (refusal) for (const loser of losers) refused.set(loser, refusal);
-    else if (!before && values) returned.push({ table: table.id, values: await numbered(session, table, values) });
+    else if (!before && values)
+      returned.push({ table: table.id, values: await numbered(session, table, values), recounted });
   }
   await newIds.finish(session.ids);
   return { refused, returned };

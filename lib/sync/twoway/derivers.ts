@@ -1,4 +1,5 @@
 /** Runs again, at the hub, the assignments by which its triggers keep a column from other rows. */
+import type { Transaction } from "../../model/database.ts";
 import type { DerivationKind, Replay } from "../../model/derivation.ts";
 import type { RowChange } from "../../model/replayed.ts";
 import { type ApplicationTrigger, columnsNamed } from "../../model/schema.ts";
@@ -46,13 +47,12 @@ export type Cause = readonly [key: Key, ...RowChange];
 const eventOf = ([, before, after]: Cause): ApplicationTrigger["events"][number] =>
   !before ? "insert" : after ? "update" : "delete";
 
-/** Where the hub refuses the result, the edit that led to it is left out of the next try. */
-export async function rerun(
-  { transaction, refusals }: ApplySession,
-  { source, trigger, replay }: Deriver,
-  causes: readonly Cause[],
+/** Runs the assignment for changes to whole rows of the source. */
+export function replayerOf(
+  transaction: Transaction,
+  { source, replay }: Deriver,
   undo = false,
-): Promise<void> {
+): (changes: readonly RowChange[]) => Promise<void> {
   const read = columnsNamed(source.table, [...new Set([...source.keyNames, ...replay.columns])]);
   const columns = read.filter(({ expression }) => expression === undefined);
   const computed = source.table.columns.filter((column) => read.includes(column) && !columns.includes(column));
@@ -60,13 +60,29 @@ export async function rerun(
   // A new row that the hub has refused has no id here.
   const values = (row?: Row): Row | undefined =>
     row && pick(row, places).map((value, i) => (isUnsent(value) && columns[i]?.type.kind !== "text" ? null : value));
+  return (rows) => {
+    const changes = rows.map(([before, after]): RowChange => [values(before), values(after)]);
+    return transaction.replay({ replay, undo, columns, computed, changes });
+  };
+}
+
+/** Where the hub refuses the result, the edit that led to it is left out of the next try. */
+export async function rerun(
+  { transaction, refusals }: ApplySession,
+  deriver: Deriver,
+  causes: readonly Cause[],
+  undo = false,
+): Promise<void> {
+  const { source, trigger, replay } = deriver;
+  const run = replayerOf(transaction, deriver, undo);
   const firing = causes.filter((cause) => !speltAlike(cause[1], cause[2]) && trigger.events.includes(eventOf(cause)));
   const numbered = firing.map(([key], i) => [...key, i]);
-  await refusals.writeOrBisect(source, numbered, [...source.keyNames, replay.sql], (some) => {
-    const changes = some.map((row): RowChange => {
-      const [, before, after] = firing[Number(row.at(-1))] as Cause;
-      return [values(before), values(after)];
-    });
-    return transaction.replay({ replay, undo, columns, computed, changes });
-  });
+  await refusals.writeOrBisect(source, numbered, [...source.keyNames, replay.sql], (some) =>
+    run(
+      some.map((row): RowChange => {
+        const [, before, after] = firing[Number(row.at(-1))] as Cause;
+        return [before, after];
+      }),
+    ),
+  );
 }

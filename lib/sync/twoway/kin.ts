@@ -10,7 +10,7 @@ import { speltAlike } from "./bases.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
 /** A foreign key or a `follows` between two of the link's tables. */
-interface Relation {
+export interface Relation {
   readonly child: TargetTable;
   readonly parent: TargetTable;
   /** The positions of its columns in each table's rows. */
@@ -22,7 +22,7 @@ interface Relation {
 
 const relations = new WeakMap<Target, Relation[]>();
 
-function relationsOf({ target, context }: ApplySession): Relation[] {
+export function relationsOf({ target, context }: ApplySession): Relation[] {
   const known = relations.get(target);
   if (known) return known;
   const placesIn = ({ linked }: TargetTable, names: readonly string[]): number[] =>

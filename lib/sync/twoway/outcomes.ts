@@ -8,7 +8,11 @@ import { comparer } from "./bases.ts";
 import type { Proposal } from "./proposals.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
-export type Noted = Pick<Proposal, "key" | "base" | "row" | "hub"> & { readonly hidden?: boolean };
+export type Noted = Pick<Proposal, "key" | "base" | "row" | "hub"> & {
+  readonly hidden?: boolean;
+  /** A restore is bringing back this row, which had been deleted. */
+  readonly returns?: boolean;
+};
 
 /** Its rows are in the hub's ids. */
 export interface Outcome extends Omit<Noted, "key"> {
@@ -34,7 +38,9 @@ export class Outcomes {
   }
 
   add(edits: readonly Noted[]): Promise<void> {
-    return this.#noted.add(edits.map(({ key, base, row, hub, hidden }) => ({ key, base, row, hub, hidden })));
+    return this.#noted.add(
+      edits.map(({ key, base, row, hub, hidden, returns }) => ({ key, base, row, hub, hidden, returns })),
+    );
   }
 
   get hasAny(): boolean {
@@ -54,7 +60,7 @@ export class Outcomes {
     const same = comparer(context, table);
     const equal = (a?: Row, b?: Row): boolean => (a && b ? a.every((value, i) => same(i, value, b[i])) : a === b);
     for await (const noted of this.#noted.read()) {
-      const inHubIds = async (field: Exclude<keyof Noted, "hidden">): Promise<(Row | undefined)[]> => {
+      const inHubIds = async (field: "key" | "base" | "row" | "hub"): Promise<(Row | undefined)[]> => {
         const rows = noted.map((edit) => edit[field] ?? []);
         const translated = await ids.toTarget(table, field === "key" ? table.keyNames : names, rows);
         return noted.map((edit, i) => edit[field] && (translated[i] ?? edit[field]));

@@ -90,6 +90,8 @@ function isReady(ledger: Ledger, state: State): boolean {
   const sent = Math.max(state.get("up head")?.number ?? 0, state.target("up").applied?.number ?? 0);
   const answered = sent <= Math.max(branch?.number ?? 0, applied?.served?.ack ?? 0);
   const loaded = applied !== undefined && !applied.loading && !ledger.joining?.length;
+  // A batch that was declined goes again only once the branch has all of the deletes that came with the answer.
+  if (ledger.begun && branch?.whole) return false;
   return loaded && applied.number >= reached && answered;
 }
 

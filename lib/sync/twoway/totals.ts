@@ -3,7 +3,6 @@
  * the hub's does not run for arriving ones, so the hub corrects what the merge has made different.
  */
 import { groupBy } from "../../model/chunks.ts";
-import { columnsNamed } from "../../model/schema.ts";
 import type { Key, Row } from "../../model/values.ts";
 import type { ApplySession } from "../apply/session.ts";
 import { namingOf, skippedTriggers, withArrivalTriggers } from "../apply/triggers.ts";
@@ -14,10 +13,12 @@ import { comparer, speltAlike } from "./bases.ts";
 import { type Cause, type Deriver, deriversOf, rerun } from "./derivers.ts";
 import { namesAsParent, parentsIn } from "./kin.ts";
 import { type Noted, type Outcome, Outcomes } from "./outcomes.ts";
+import { recountReturned, setColumn } from "./returned-totals.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
 const atBranch = ({ sent, base, row }: Outcome): Cause => [sent.key, base, row];
 const atHub = ({ sent, hub, final }: Outcome): Cause => [sent.key, hub, final];
+const mayReturn = ({ base, row, hub, returns }: Noted): boolean => returns ?? Boolean(base && row && !hub);
 
 export class Totals {
   readonly #session: ApplySession;
@@ -26,6 +27,9 @@ export class Totals {
   readonly #outcomes = new Map<TargetTable, Outcomes>();
   /** For each deriver, the parents of the rows that the batch edits; or its table's id, where no foreign key names them. */
   readonly #reached = new Map<Deriver, Set<string>>();
+  /** The tables in which a row that the hub had deleted may come back. */
+  readonly #returning = new Set<TargetTable>();
+  readonly #recounted = new Map<TargetTable, string[]>();
 
   /** `derivers` leaves out those whose columns are known to be right. */
   constructor(session: ApplySession, spool: Spool, derivers = deriversOf(session.target)) {
@@ -39,6 +43,7 @@ export class Totals {
   /** Takes the edits as the branch made them. */
   async note(table: TargetTable, edits: readonly Noted[]): Promise<void> {
     await this.#outcomes.get(table)?.add(edits);
+    if (edits.some(mayReturn)) this.#returning.add(table);
     for (const deriver of this.#derivers.filter(({ source, kind }) => source === table && kind !== "increment")) {
       const reached = this.#reached.get(deriver) ?? new Set();
       this.#reached.set(deriver, reached);
@@ -64,11 +69,11 @@ export class Totals {
 
   /** Comes after every other write. A total of totals waits for those. */
   async correct(): Promise<void> {
-    const byTable = groupBy(this.#skipped(), ({ table }) => table);
+    const [byTable, skipped] = [groupBy(this.#derivers, ({ table }) => table), this.#skipped()];
     const sourcesOf = (table: TargetTable): TargetTable[] =>
       (byTable.get(table) ?? []).map(({ source }) => source).filter((source) => byTable.has(source));
     for (const table of parentsFirst([...byTable.keys()], sourcesOf)) {
-      const derivers = byTable.get(table) ?? [];
+      const derivers = skipped.filter((deriver) => deriver.table === table);
       for (const same of groupBy(
         derivers.filter(({ kind }) => kind === "increment"),
         ({ column }) => column,
@@ -78,8 +83,24 @@ export class Totals {
         table,
         derivers.filter(({ kind }) => kind !== "increment"),
       );
+      await this.#recountReturned(table, byTable.get(table) ?? []);
     }
     this.#session.refusals.retryIfExcluded();
+  }
+
+  /** After `correct`: the columns in which the rows that have come back count only the children that are there. */
+  recounted(table: TargetTable): readonly string[] {
+    return this.#recounted.get(table) ?? [];
+  }
+
+  async #recountReturned(table: TargetTable, derivers: readonly Deriver[]): Promise<void> {
+    if (!this.#returning.has(table)) return;
+    const rows: Row[] = [];
+    for await (const outcomes of this.#read(table))
+      for (const { sent, hub, final } of outcomes) if (final && !hub && mayReturn(sent)) rows.push(final);
+    for (const [column, same] of rows.length > 0 ? groupBy(derivers, ({ column }) => column) : [])
+      if (await recountReturned(this.#session, same, rows))
+        this.#recounted.set(table, [...this.recounted(table), column]);
   }
 
   /** A trigger that runs for arriving rows has seen the merged ones. */
@@ -181,8 +202,6 @@ export class Totals {
 
   /** Takes keys, each followed by its value. */
   async #putBack(table: TargetTable, column: string, values: Spooled): Promise<void> {
-    const projection = { ...table.keyProjection, where: undefined, columns: columnsNamed(table.table, [column]) };
-    for await (const rows of values.read())
-      await withArrivalTriggers(this.#session, [table], () => this.#session.transaction.update(projection, rows));
+    for await (const rows of values.read()) await setColumn(this.#session, table, column, rows);
   }
 }
