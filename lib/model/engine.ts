@@ -26,6 +26,8 @@ export interface Engine {
   readonly updatesIdentities: boolean;
   /** Cascades may loop, or reach one table by two paths. */
   readonly cyclicCascades: boolean;
+  /** It has a TRUNCATE, which fires no trigger. */
+  readonly truncates: boolean;
   /** Suspending a foreign key locks its tables, and resuming it scans them. */
   readonly costlySuspension: boolean;
 }

@@ -15,5 +15,6 @@ export const sqlite: Engine = {
   declaresIdentities: false,
   updatesIdentities: true,
   cyclicCascades: true,
+  truncates: false,
   costlySuspension: false,
 };

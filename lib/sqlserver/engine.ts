@@ -16,5 +16,6 @@ export const sqlServer: Engine = {
   declaresIdentities: true,
   updatesIdentities: false,
   cyclicCascades: false,
+  truncates: true,
   costlySuspension: true,
 };

@@ -79,8 +79,9 @@ describe("large values", () => {
     await branch.exec("DELETE FROM note");
     await world.sync();
     await expectBoth(NOTES, []);
-    // An emptied table may have been truncated, so the hub keeps a copy of its row.
-    expect((await world.history("note")).map(({ kind }) => kind)).toEqual(["conflict", "removed"]);
+    // A trigger log on SQL Server cannot tell the delete of a table's last row from a TRUNCATE, so the hub keeps a copy.
+    const copies = sites[1] === "sqlserver" && sites[2] === "trigger" ? 1 : 0;
+    expect(await world.history("note")).toHaveLength(1 + copies);
   });
 
   test("come back to a branch that has lost them in a restore", async () => {

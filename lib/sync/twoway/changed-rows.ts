@@ -36,8 +36,8 @@ export async function* changedRows(
   if (look === "all")
     for await (const rows of snapshot.scan(tracked.projection)) yield [rows.map((row) => [keyOf(row), row]), "scanned"];
   // The log names a key, but not what was done to it, so the row may have been edited and then lost with the others.
-  const doubted = inspected.dropped || (wiped && (await hasVanishedRows(snapshot, inspected, bases, gone)));
-  const why = doubted ? "recover in doubt" : wiped ? "scanned" : "logged";
+  const doubted = inspected.dropped || (inspected.unsure && (await hasVanishedRows(snapshot, inspected, bases, gone)));
+  const why = doubted ? "recover in doubt" : inspected.unsure ? "scanned" : "logged";
   for await (const keys of gone.read()) yield [keys.map((key) => [key, undefined]), why];
   if (look !== "all") return;
 

@@ -25,6 +25,8 @@ export interface BranchTable {
   readonly wiped: boolean;
   /** The log does not have every change, so a row that is fetched again may have been deleted on purpose. */
   readonly inDoubt: boolean;
+  /** A key that is in the log, and gone, may only have been edited before something unlogged took its row. */
+  readonly unsure: boolean;
   /** It was dropped, or lost its rows with a parent that was, so even its logged deletes may be nobody's wish. */
   readonly dropped: boolean;
   /** As in `TrackingStats`. */
@@ -83,6 +85,7 @@ export async function inspectBranch(
       changed: trackingStats.changed,
       refilled,
       wiped,
+      unsure: replaced || (wiped && database.engine.truncates && tracked[i]?.method === "trigger"),
       dropped: cascaded.has(table) && trackingStats.rows <= trackingStats.inserted && wiped,
       inDoubt: replaced ? trackingStats.rows > 0 || (expired && !unread) : expired || unread,
       look: lost ? "all" : trackingStats.changed + refilled.length > 0 ? "some" : "none",
