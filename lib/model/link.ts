@@ -58,6 +58,8 @@ export interface Link {
   /** The config entry that it came from. */
   readonly group: string;
   readonly from: Endpoint;
+  /** Where that entry has several sources, all of them. They share its options. */
+  readonly sources?: readonly Endpoint[];
   readonly to: Endpoint;
   readonly tables: readonly TableRule[];
   /** Milliseconds between captures. */

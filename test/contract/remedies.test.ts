@@ -35,6 +35,16 @@ describe.each(ENGINES)("on %s", (engine) => {
     );
   });
 
+  test("a link with several sources is advised only what serves all of them", async () => {
+    const [open, closed] = [await createDatabase(engine, ...KEYLESS), await createDatabase("sqlite", ...KEYLESS)];
+    const tables = [{ name: "t", key: ["code"], add: { site: "@from" } }];
+    const main = { from: ["open", "closed"], to: "target", tables, capture: "compare", history: true };
+    const databases = { open, closed: [closed, { readOnly: true }], target: await createDatabase(engine) };
+    const remedies = await remediesOf(new World(databases, { main }));
+    expect(remedies).toContain("`log` with values");
+    expect(remedies).not.toContain('"capture"');
+  });
+
   test.each([{ twoWay: "hubWins" }, { history: true }])(
     "a table without a key is not sent to a capture method that %j forbids",
     async (option) => {

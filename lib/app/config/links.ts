@@ -26,6 +26,7 @@ export function expandLink(group: string, entry: LinkEntry, endpoints: readonly 
         name: hasLists ? `${group}.${from.name}.${to.name}` : group,
         group,
         from,
+        ...(named(sources).length > 1 && { sources: named(sources) }),
         to,
         tables: rules,
         every: every === "manual" ? every : parseDuration(every),

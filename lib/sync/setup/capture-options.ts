@@ -12,19 +12,19 @@ const sentence = (text: string): string => `${text.replace(/^./, (first) => firs
 const isWithinPrimaryKey = ({ key, source, ownIds }: LinkedTable): boolean =>
   ownIds || (source.key.length > 0 && `${namesOf(key).sort()}` === `${source.key.toSorted()}`);
 
-/** How to write each method that would work for the table, with its other options as they are. */
-function usableMethods({ from, twoWay }: Link, table: LinkedTable): string[] {
+/** How to write each method that would work for the table at every source, with its other options as they are. */
+function usableMethods({ from, sources = [from], twoWay }: Link, table: LinkedTable): string[] {
   const { rule, source, keyless, procedure } = table;
   const recorded = !source.view && !keyless;
   const mustTrack = twoWay || rule.follows;
   const latest = !mustTrack && !rule.history && !(keyless && (procedure || rule.onRefused === "park"));
   return [
     recorded &&
-      from.engine.changeTracking &&
+      sources.every(({ engine }) => engine.changeTracking) &&
       isWithinPrimaryKey(table) &&
       !rule.history &&
       '"capture": "changeTracking"',
-    recorded && !from.readOnly && '"capture": "trigger"',
+    recorded && !sources.some(({ readOnly }) => readOnly) && '"capture": "trigger"',
     latest && '"capture": "compare"',
     latest && !source.view && `\`watermark\` capture${keyless ? ' with "apply": "append"' : ""}`,
     recorded && !mustTrack && `a \`log\`${rule.history ? " with values" : ""}`,
@@ -35,7 +35,8 @@ export function otherMethod(link: Link, table: LinkedTable): string {
   const usable = usableMethods(link, table);
   if (usable.length > 0) return `use ${usable.join(", or ")}`;
   if (table.source.view) return "list the tables that the view reads instead";
-  const steps = [link.from.readOnly && `take \`readOnly\` out of ${link.from.name}`, table.keyless && NAME_KEY];
+  const closed = (link.sources ?? [link.from]).filter(({ readOnly }) => readOnly).map(({ name }) => name);
+  const steps = [closed.length > 0 && `take \`readOnly\` out of ${closed.join(" and ")}`, table.keyless && NAME_KEY];
   return [...steps, 'use "capture": "trigger"'].filter(Boolean).join(", and ");
 }
 
