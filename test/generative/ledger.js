@@ -51,10 +51,17 @@ export class Ledger {
     for (const tag of new Set([...old.keys(), ...current.keys()])) {
       const [was, is] = [before, after].map((rows) => rows.filter((row) => row.tag === tag));
       if (JSON.stringify(was) === JSON.stringify(is)) continue;
+      if (this.#awaitsCascade(site, was[0], is[0], current)) continue;
       const only = (rows, others) =>
         rows.find((row) => !others.some((other) => `${Object.values(other)}` === `${Object.values(row)}`));
       this.#record(site, only(was, is), only(is, was), turn);
     }
+  }
+
+  /** A site lacks a foreign key between two links' tables, so a parent's new key reaches the child by way of the hub. */
+  #awaitsCascade(site, was, is, current) {
+    if (!was || !this.#layout.feeding(site)?.link.only || !this.#layout.table(was.table).onUpdate) return false;
+    return current.has(was.parent) && JSON.stringify({ ...was, parent: null }) === JSON.stringify(is);
   }
 
   #record(site, was, is, turn) {
