@@ -57,6 +57,31 @@ describe.each(ENGINES)("a warehouse on %s", (engine) => {
     expect((await world.plan()).steps).toEqual([]);
   });
 
+  test.each([
+    ["table", "DROP TABLE sale"],
+    ["column", "ALTER TABLE client DROP COLUMN mail"],
+  ])("gets the rows of every source again when `setup` gives it back a %s", async (_, drop) => {
+    const { databases } = await sites(lax(), lax());
+    const world = await new World(databases, { shops: link(["a", "b"]) }).setup();
+    await world.sync();
+    await databases.warehouse.exec(drop);
+    await (await world.setup()).sync();
+    expect(await databases.warehouse.rows("SELECT site FROM sale ORDER BY site")).toEqual([["a"], ["b"]]);
+    expect(await databases.warehouse.rows("SELECT count(mail) FROM client")).toEqual([[4]]);
+  });
+
+  test("gets the rows of every source again when one running link gives it back a table", async () => {
+    const { databases } = await sites(lax(), lax());
+    const world = await new World(databases, { shops: { ...link(["a", "b"]), schemaChanges: "all" } }).setup();
+    await world.sync();
+    await databases.warehouse.exec("DROP TABLE sale");
+    await databases.a.exec("ALTER TABLE sale ADD note int NULL");
+    world.now += 120_000;
+    await world.sync([world.link()]);
+    await world.sync();
+    expect(await databases.warehouse.rows("SELECT site FROM sale ORDER BY site")).toEqual([["a"], ["b"]]);
+  });
+
   test("gets the same plan in any order of `from` and of links", async () => {
     const { databases } = await sites(STRICT, lax());
     const stepsOf = async (links) =>

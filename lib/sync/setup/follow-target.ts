@@ -1,7 +1,7 @@
 /** The part of `setup` that a running target does by itself: it takes a revision's safe steps, and accepts it. */
 
 import { Refused } from "../../model/errors.ts";
-import { formatName } from "../../model/names.ts";
+import { formatName, sameName } from "../../model/names.ts";
 import { type Column, identityOf, type Table } from "../../model/schema.ts";
 import { checkOptions, type Definition } from "../protocol/definition.ts";
 import { originOf } from "../schema/lineage.ts";
@@ -14,7 +14,7 @@ import { checkForeign } from "./foreign-definition.ts";
 import { checkTargetNames } from "./names.ts";
 import { type Obstacle, occupiedColumns, stepsLeft, without } from "./obstacles.ts";
 import { type Claim, checkOverlaps } from "./overlap.ts";
-import { acceptedAt, recordAtTarget } from "./record.ts";
+import { acceptedAt, recordAtTarget, requestReload } from "./record.ts";
 import { earlierColumn } from "./relax.ts";
 import { renamesBetween } from "./renamed-tables.ts";
 import { Site } from "./site.ts";
@@ -59,6 +59,7 @@ export async function followTarget(context: Context, published: Definition): Pro
     const [first] = planned.obstacles;
     if (!first) {
       const unfollowed = obstacles.map(({ table, cause, missing }) => ({ table, cause, missing }));
+      await reloadOthers(context, planned, done);
       planned.site.newTables.push(...done.created);
       await recordAtTarget(context, planned.site, wanted, planned.tables, {
         ...planned,
@@ -155,6 +156,18 @@ async function plan(context: Context, accepted: Definition, wanted: Definition):
       obstacles.push({ table: table.id, cause: `It has no table ${formatName(table.target)}.`, missing: true });
   }
   return { ...planned, site, tables, actions: [...actionsOf(site, steps), ...keys], obstacles };
+}
+
+/** A table or a column that had to be made again has lost the rows or the values of every link that writes there. */
+async function reloadOthers(context: Context, { site, tables }: Planned, { remade, created }: Done): Promise<void> {
+  const names = [
+    ...created.map(({ name }) => name),
+    ...tables.flatMap(({ id, target }) => (remade.has(id) ? target : [])),
+  ];
+  for (const { link, table } of names.length > 0 ? await othersClaims(context, site) : []) {
+    if (names.some((name) => sameName(name, table.target)))
+      await requestReload(contextOf(link, context, context.links), table.id);
+  }
 }
 
 /** What the config's other links write to this database. */

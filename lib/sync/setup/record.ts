@@ -119,16 +119,17 @@ export function recordAtSource(
 }
 
 /** A table that left and returns before any capture still has its watermark, but its target has forgotten it. */
-async function reloadReturning(
-  { store, now }: Context,
-  latest: Definition,
-  tables: readonly LinkedTable[],
-): Promise<void> {
-  const state = await store.read();
+async function reloadReturning(context: Context, latest: Definition, tables: readonly LinkedTable[]): Promise<void> {
+  const state = await context.store.read();
   for (const { id } of tables) {
     if (state.watermarks.has(id) && !latest.tables.some(({ name }) => formatName(name) === id))
-      await store.put(`resync ${id}`, { ticket: nextTicket(state.ticket(`resync ${id}`), now()) });
+      await requestReload(context, id);
   }
+}
+
+export async function requestReload({ store, now }: Context, id: string): Promise<void> {
+  const state = await store.read();
+  await store.put(`resync ${id}`, { ticket: nextTicket(state.ticket(`resync ${id}`), now()) });
 }
 
 const busy = ({ name }: Link): Transient =>
@@ -171,8 +172,7 @@ export function recordAtTarget(
     sql: [],
     async take() {
       const state = await store.read();
-      for (const id of remade)
-        await store.put(`resync ${id}`, { ticket: nextTicket(state.ticket(`resync ${id}`), now()) });
+      for (const id of remade) await requestReload(context, id);
       // A target that never accepted the link has none of its batches, whatever the one that it replaces had reported.
       if (!accepted && state.get("main target")) await store.put("main target", {});
       if (adopted.length > 0 && !unattended) await store.put("adopted", { revision: definition.revision });

@@ -9,7 +9,7 @@ import { exchanges, keepsOwnCounter } from "../apply/counters.ts";
 import type { Definition } from "../protocol/definition.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { readerName } from "../replica/readers.ts";
-import { counterpart, type Incompatibility } from "../schema/compatibility.ts";
+import { counterpart, type Incompatibility, incompatibilities } from "../schema/compatibility.ts";
 import { type LinkedTable, linkTables, procedureOf } from "../schema/linked-table.ts";
 import { numberedByTarget } from "../schema/numbering.ts";
 import { findTarget, TargetTable } from "../schema/target-table.ts";
@@ -124,7 +124,10 @@ export async function planTarget(
     await checkNullKeys(link, linked, existing, findings);
     const lost = ({ kind, column }: Incompatibility): boolean =>
       kind === "missing" && before?.columns.some(({ name }) => name === column.name) === true;
-    if (mismatches.some(lost)) remade.push(linked.id);
+    // The plan may have given the table or the column back already, for another link that writes there.
+    const found = findTarget(site.catalog, linked);
+    if (before && (!found || incompatibilities(link, site.database, linked, site.renamed(found)).some(lost)))
+      remade.push(linked.id);
     if (before && carried) noteAbandoned(site, linked, carried, existing, findings);
     if (linked.owner && !findColumn(existing, linked.owner.name)) continue;
     if (!hasTable(site.catalog, existing) || mismatches.length > 0 || renames) continue;
