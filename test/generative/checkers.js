@@ -85,9 +85,14 @@ export async function lastWrites(inspection) {
 export async function losers(inspection) {
   const { ledger, layout } = inspection;
   for (const [value, { tag, column, site, table }] of ledger.standing) {
-    const { home, left } = ledger.rows.get(tag);
+    const { home, left, removed } = ledger.rows.get(tag);
     if (inspection.undone.has(tag) || !layout.has(home, layout.table(table))) continue;
     if (column === "b" && left && layout.links.some(({ omit }) => omit)) continue;
+    // The middle tier keeps a column that the hub has dropped, and goes on sharing it with its own branch.
+    if (column === "spare" && layout.spares.has(table) && layout.feeding(layout.feeding(site)?.from)) {
+      const rows = await inspection.world.select(site, layout.place(site, layout.table(table)).name);
+      if (removed || rows.some((row) => row.get("spare") === value)) continue;
+    }
     const places = inspection.waiting.has(tag) ? layout.sites : [home];
     const present = places.some((place) => inspection.rows(place).some((row) => row[column] === value));
     const message = `${value}, entered in ${table} at ${site.label}, is neither there nor in any history.`;
