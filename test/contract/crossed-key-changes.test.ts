@@ -46,6 +46,28 @@ describe.each(CAPTURES)("on %s by %s", (engine, capture) => {
     expect(await listed(world)).toMatchObject([{ kind: "conflict", key: '["1","7"]', loser: null }]);
   });
 
+  test("a row that has just arrived is handed over by way of another key", async () => {
+    const { hub, north, south, world, settle } = await reports();
+    await hub.exec("INSERT INTO report VALUES (1, 7, 'July')");
+    await world.tick();
+    await world.deliver(1);
+    await north.exec("UPDATE report SET store = 3 WHERE no = 7", "UPDATE report SET store = 2 WHERE no = 7");
+    await hub.exec("UPDATE report SET title = 'edited' WHERE no = 7");
+    await settle();
+    expect(await hub.rows("SELECT store, title FROM report WHERE no = 7")).toEqual([[1, "edited"]]);
+    expect(await south.rows(ALL)).toEqual([[2, 6]]);
+  });
+
+  test("a row that both sites move to one key in another slice is a conflict, and is not held", async () => {
+    const { hub, north, south, world, settle } = await reports();
+    await hub.exec("UPDATE report SET store = 2 WHERE no = 5");
+    await north.exec("UPDATE report SET store = 2, title = 'edited'");
+    await settle();
+    expect(await north.rows(ALL)).toEqual([]);
+    expect(await south.rows("SELECT title FROM report WHERE no = 5")).toEqual([["May"]]);
+    expect(await listed(world)).toMatchObject([{ kind: "conflict", site: "north", loser: { title: "edited" } }]);
+  });
+
   test("a row that both delete is no conflict, though another store has its number", async () => {
     const { hub, north, world, settle } = await reports();
     await hub.exec("DELETE FROM report WHERE no = 5", "INSERT INTO report VALUES (2, 5, 'May')");

@@ -107,10 +107,16 @@ async function keyChangesOf(
   const keys = await session.ids.toSource(table, table.keyNames, sent.flat(), true);
   const fresh = sent.map((_, i): KeyChange => [keys[2 * i] ?? [], keys[2 * i + 1] ?? []]);
   const unsent = await unsentKeyChanges(session, table).one(session.transaction, "all");
-  if (!unsent) return fresh;
+  // A row may have passed through a key that the hub never had. That pair would take the place of the true one.
+  const bases = await basesOf(session, table).get(
+    session.transaction,
+    sent.map(([from]) => table.identify(from)),
+  );
+  const known = fresh.filter((_, i) => bases[i]?.values);
+  if (!unsent) return known;
   await unsentKeyChanges(session, table).clear(session.transaction);
   const next = new Map(fresh.map(([from, to]) => [table.identify(from), to]));
-  return [...unsent.map(([from, to]): KeyChange => [from, next.get(table.identify(to)) ?? to]), ...fresh];
+  return [...unsent.map(([from, to]): KeyChange => [from, next.get(table.identify(to)) ?? to]), ...known];
 }
 
 /** A pair may be an update beside another row's delete. Its second key is then one that the hub has, or has refused. */

@@ -23,7 +23,10 @@ export class Halves {
   readonly #table: TargetTable;
   readonly #all: KeyPairs;
   readonly #changes: KeyChange[] = [];
-  readonly #decided = new Map<string, Pick<Proposal, "base" | "row" | "hub"> & { readonly outcome: Outcome }>();
+  readonly #decided = new Map<
+    string,
+    Pick<Proposal, "base" | "row" | "hub" | "hidden"> & { readonly outcome: Outcome }
+  >();
 
   constructor(session: ApplySession, table: TargetTable) {
     this.#session = session;
@@ -42,8 +45,8 @@ export class Halves {
     return this.#all.partnerOf(key);
   }
 
-  decided({ key, base, row, hub }: Proposal, outcome: Outcome): void {
-    if (this.partnerOf(key)) this.#decided.set(this.#table.identify(key), { base, row, hub, outcome });
+  decided({ key, base, row, hub, hidden }: Proposal, outcome: Outcome): void {
+    if (this.partnerOf(key)) this.#decided.set(this.#table.identify(key), { base, row, hub, hidden, outcome });
   }
 
   /**
@@ -59,8 +62,11 @@ export class Halves {
       // The hub has deleted the row, or has given it another key than the branch did.
       const isGone = !from.hub && !to.hub;
       const loses = from.outcome === "lost" || to.outcome === "lost" || (isGone && context.link.twoWay === "hubWins");
-      if (to.outcome === "held") refusals.exclude(table, change[0], HELD_HALF);
-      else if (loses || this.#followsLoser(change)) for (const key of change) refusals.exclude(table, key, LOST_HALF);
+      // The hub may have moved the row to that very key, in another slice. To hold the change would settle nothing.
+      const isForestalled = !from.hub && to.hidden && to.row;
+      if (to.outcome === "held" && !isForestalled) refusals.exclude(table, change[0], HELD_HALF);
+      else if (loses || isForestalled || this.#followsLoser(change))
+        for (const key of change) refusals.exclude(table, key, LOST_HALF);
       else {
         moved.push(change[1]);
         const site = context.link.from.name;

@@ -12,7 +12,7 @@ import type { TargetTable } from "../schema/target-table.ts";
 import type { Answer } from "./acknowledge.ts";
 import { speltAlike } from "./bases.ts";
 import type { EditsPart } from "./edits.ts";
-import { Halves } from "./halves.ts";
+import { Halves, LOST_HALF } from "./halves.ts";
 import { Handovers } from "./handovers.ts";
 import { HubCounters } from "./hub-counters.ts";
 import type { HubFamilies } from "./hub-families.ts";
@@ -123,7 +123,8 @@ export class HubMerge {
       out.keys.push(edit.key);
       if (!speltAlike(key, edit.key)) out.keys.push(key);
       if (!hidden && !edit.outside) out.owned.push(key);
-      if (edit.outside || (hidden && row && !base)) {
+      const hasLost = hidden && session.refusals.of(table, key) === LOST_HALF;
+      if (edit.outside || (hidden && row && !base && !hasLost)) {
         this.#halves.decided(proposal, "held");
         out.held.push([...edit.key, edit.outside ? OUTSIDE : KEY_OUTSIDE]);
         continue;
@@ -137,7 +138,7 @@ export class HubMerge {
         this.#twins.push(proposal);
         continue;
       }
-      if (hidden) {
+      if (hidden && (base || !hasLost)) {
         this.#halves.decided(proposal, "lost");
         const changed = base && !speltAlike(base, row);
         if (!row) this.#families.decided(table, { ...proposal, hub: base });
