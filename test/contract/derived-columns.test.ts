@@ -88,6 +88,19 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
       }
     });
 
+    test.each([
+      ["hubWins", "sale = 1", 100],
+      ["hubWins", "qty = 2", 140],
+      ["branchWins", "qty = 2", 100],
+    ])("is right when %s adopts a line that the hub has changed, after %s", async (twoWay, change, total) => {
+      const noted = (engine) => [...TABLES, keeping(engine, style), ...ROWS, "ALTER TABLE line ADD note int NULL"];
+      const both = { hub: noted(sites[0]), branch: noted(sites[1]) };
+      const { hub, world, expectBoth } = await hubAndBranch(sites, both, { twoWay });
+      await hub.exec(set(`note = 1, ${change}`));
+      await (await world.setup({ adopt: true })).sync();
+      await expectBoth(TOTAL, [[total, total]]);
+    });
+
     test("is right when the branch hears of the hub's equal change first, also in a total of totals", async () => {
       const chain = (engine) => [keeping(engine, style), keeping(engine, style, ["sale", "total", "client", "owes"])];
       const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas(chain));

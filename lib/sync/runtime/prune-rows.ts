@@ -17,7 +17,7 @@ import { type Context, endsOf } from "../store/context.ts";
 import { Answer } from "../twoway/acknowledge.ts";
 import { basesOf } from "../twoway/bases.ts";
 import { inspectBranch } from "../twoway/inspect.ts";
-import { type Tally, talliesOf } from "../twoway/tallies.ts";
+import { hasTallies, type Tally, talliesOf } from "../twoway/tallies.ts";
 
 /** Each page takes a transaction of its own, and what is left waits for the next housekeeping. */
 const PAGES_AT_A_TIME = 25;
@@ -29,7 +29,7 @@ interface Pruner<T = never> {
 }
 
 const PRUNERS: Record<KindLasting<"pruning">, Pruner | undefined> = {
-  tallies: { applies: ({ linked }) => linked.counters.length > 0, prune: pruneTallies },
+  tallies: { applies: hasTallies, prune: pruneTallies },
   "source ids": {
     applies: ({ linked }) => linked.ownIds && linked.rule.ids === "mapped" && !linked.atHub,
     prune: pruneIds,

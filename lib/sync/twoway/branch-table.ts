@@ -31,7 +31,7 @@ import { type BranchVerdict, decideAtBranch } from "./merge.ts";
 import { moveRows } from "./move-rows.ts";
 import type { Spool, Spooled } from "./spool.ts";
 import { countersOf } from "./sums.ts";
-import { adoptedTally, talliesOf } from "./tallies.ts";
+import { adoptedTally, hasTallies, talliesOf } from "./tallies.ts";
 
 const BACKFILLED =
   "A new column's default had filled it, unless someone at the branch had; the hub's value replaced that.";
@@ -231,7 +231,7 @@ export class TableMerge {
     await keepCopies(session, table, replaced, keepAs ?? "");
     await keepCopies(session, table, backfilled, BACKFILLED);
     await basesOf(session, table).remove(session.transaction, dropped);
-    if (counters.length > 0) {
+    if (hasTallies(table)) {
       const tallies = talliesOf(session.database, session.context.link.id, table.id);
       await tallies.remove(session.transaction, untallied.map(table.identify));
       await tallies.put(

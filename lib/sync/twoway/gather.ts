@@ -17,7 +17,7 @@ import { pairMovedKeys } from "./moved-keys.ts";
 import { originsOf, valuesDigest } from "./origins.ts";
 import { type Outbox, unsentKeyChanges } from "./outbox.ts";
 import { Spool } from "./spool.ts";
-import { withTallies } from "./tallies.ts";
+import { hasTallies, withTallies } from "./tallies.ts";
 
 /** The rows of one table that go in this batch, where not all do. */
 export interface Selection {
@@ -44,7 +44,7 @@ export async function gather(
   const moved = await pairMovedKeys(session, snapshot, outbox, inspected, goesNow);
   const consider = async (found: readonly Found[], occasion: Occasion): Promise<void> => {
     const edits = await findEdits(session, table, found, occasion, outbox.number, moved);
-    await (table.linked.counters.length > 0 ? counting.add(edits) : outbox.add(table, edits));
+    await (hasTallies(table) ? counting.add(edits) : outbox.add(table, edits));
     await numbered.add(
       edits
         .filter((edit) => isNumberedByHub(table, edit))

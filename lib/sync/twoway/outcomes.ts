@@ -10,6 +10,7 @@ import type { Spool, Spooled } from "./spool.ts";
 
 export type Noted = Pick<Proposal, "key" | "base" | "row" | "hub"> & {
   readonly hidden?: boolean;
+  readonly edit?: Pick<Proposal["edit"], "adopted">;
   /** A restore is bringing back this row, which had been deleted. */
   readonly returns?: boolean;
 };
@@ -39,7 +40,15 @@ export class Outcomes {
 
   add(edits: readonly Noted[]): Promise<void> {
     return this.#noted.add(
-      edits.map(({ key, base, row, hub, hidden, returns }) => ({ key, base, row, hub, hidden, returns })),
+      edits.map(({ key, base, row, hub, hidden, returns, edit }) => ({
+        key,
+        base,
+        row,
+        hub,
+        hidden,
+        returns,
+        edit: edit?.adopted && { adopted: true },
+      })),
     );
   }
 

@@ -40,6 +40,10 @@ export const adoptedTally = (key: Key): Tally => ({
   adopted: true,
 });
 
+/** Rows that only feed another table's totals have a tally just to show that they were adopted. */
+export const hasTallies = ({ linked }: TargetTable): boolean =>
+  linked.counters.length > 0 || linked.feedsTotals === true;
+
 /** Such a hub gets back from its own hub whatever it had passed on before a restore, so no branch may tell it again. */
 export const isAlsoBranch = ({ link, links }: Context): boolean =>
   links.some(({ to, twoWay }) => twoWay && to.name === link.from.name);
@@ -60,7 +64,7 @@ export async function withTallies(
 ): Promise<Edit[]> {
   const keys = edits.map(({ key }) => key);
   const tallies = await talliesOf(database, context.link.id, table.id).get(transaction, keys.map(table.identify));
-  const stamps = await stampsOf(await ids.targetKeys(table, keys));
+  const stamps = table.linked.counters.length > 0 ? await stampsOf(await ids.targetKeys(table, keys)) : [];
   return edits.map((edit, i) => {
     if (!edit.base && tallies[i]?.adopted) return { ...edit, adopted: true };
     const tally = edit.base && tallies[i];

@@ -16,8 +16,10 @@ import { type Noted, type Outcome, Outcomes } from "./outcomes.ts";
 import { recountReturned, setColumn } from "./returned-totals.ts";
 import type { Spool, Spooled } from "./spool.ts";
 
-const atBranch = ({ sent, base, row }: Outcome): Cause => [sent.key, base, row];
 const atHub = ({ sent, hub, final }: Outcome): Cause => [sent.key, hub, final];
+/** A row that both sites had before the link comes as an insert, but the branch has sent no amount for it. */
+const atBranch = ({ sent, base, row, hub, final }: Outcome): Cause =>
+  sent.edit?.adopted && hub ? [sent.key, hub, final] : [sent.key, base, row];
 const mayReturn = ({ base, row, hub, returns }: Noted): boolean => returns ?? Boolean(base && row && !hub);
 
 export class Totals {
