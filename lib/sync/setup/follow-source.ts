@@ -6,7 +6,7 @@ import type { Definition } from "../protocol/definition.ts";
 import type { State } from "../protocol/state.ts";
 import { readerName } from "../replica/readers.ts";
 import { type LinkedTable, linkTables } from "../schema/linked-table.ts";
-import { bindSource, isTracked, trackedOf } from "../schema/source-table.ts";
+import { bindSource, installsInSource, isTracked, trackedOf } from "../schema/source-table.ts";
 import type { Context } from "../store/context.ts";
 import { keepRevision } from "../store/definition.ts";
 import { resolveSource } from "../store/resolve.ts";
@@ -73,7 +73,7 @@ export async function followSource(context: Context, state: State, refused = fal
   const earlier = same ? latest : { ...latest, tables: [] };
   const definition = revise(context, { tables, retired: latest.retired }, earlier);
   if (definition === latest) return { changed: retracked, notes };
-  await publish(context, state, site, { ...definition, details }, next);
+  await publish(context, state, site, { ...definition, details }, next, latest);
   return { changed: true, notes };
 }
 
@@ -125,15 +125,17 @@ async function trackOnce(
   return { changed: steps.length > 0 };
 }
 
-/** Of several processes that find the same change, the one that announces its revision first wins. */
+/** Of several processes that find the same change, the first to record it in the source wins, or else to announce it. */
 async function publish(
   context: Context,
   state: State,
   site: Site,
   definition: Definition,
   tables: readonly LinkedTable[],
+  latest: Definition,
 ): Promise<void> {
-  const kept = await keepRevision(context.blobs, definition);
-  if (kept && (await context.store.swap(state.swap("definition", { revision: definition.revision }))))
-    await recordAtSource(context, site, definition, tables).take();
+  if (!(await keepRevision(context.blobs, definition))) return;
+  const announcement = state.swap("definition", { revision: definition.revision });
+  if (installsInSource(context.link, tables) || (await context.store.swap(announcement)))
+    await recordAtSource(context, site, definition, tables, { latest, unattended: true }).take();
 }

@@ -136,7 +136,7 @@ async function planLink(
     );
     const sameDetails =
       !definition.details || JSON.stringify(definition.details) === JSON.stringify(published?.details);
-    if (!current || !sameDetails) actions.push(recordAtSource(context, source, definition, tables, latest));
+    if (!current || !sameDetails) actions.push(recordAtSource(context, source, definition, tables, { latest }));
   } else if (published?.options === optionsOf(link)) {
     definition = published;
     tables = checkForeign(link, published);

@@ -78,12 +78,13 @@ export function revise(
 
 const counted = ({ length }: readonly LinkedTable[]): string => (length === 1 ? "table" : `${length} tables`);
 
+/** `latest` is the definition that it replaces. An `unattended` one lapses if another process has replaced that first. */
 export function recordAtSource(
   context: Context,
   { name, database, readers }: Site,
   definition: Definition,
   tables: readonly LinkedTable[],
-  latest?: Definition,
+  { latest, unattended }: { readonly latest?: Definition; readonly unattended?: boolean },
 ): Action {
   const { link } = context;
   return {
@@ -91,13 +92,17 @@ export function recordAtSource(
     description: `Save the definitions of the ${counted(tables)} that ${link.name} reads, in rowferry's own storage`,
     sql: [],
     async take() {
-      if (latest) await reloadReturning(context, latest, tables);
+      if (latest && !unattended) await reloadReturning(context, latest, tables);
       if (installsInSource(link, tables)) {
-        const changes = latest !== undefined && hasOtherTables(latest, definition);
+        const changes = latest !== undefined && !unattended && hasOtherTables(latest, definition);
         const done = await database.write(
           async (transaction) => {
-            const earlier = changes && (await storedDefinitions(database, "source").one(transaction, digest(link.id)));
-            if (earlier) await recordSourceMembership(context, { database, transaction }, earlier, definition, tables);
+            const [earlier] = await storedDefinitions(database, "source").get(transaction, [digest(link.id)], {
+              lock: true,
+            });
+            if (unattended && earlier?.revision !== latest?.revision) return "overtaken";
+            if (earlier && changes)
+              await recordSourceMembership(context, { database, transaction }, earlier, definition, tables);
             await storedDefinitions(database, "source").put(transaction, [
               [digest(link.id), { ...definition, link: link.id }],
             ]);
@@ -112,6 +117,8 @@ export function recordAtSource(
           { lock: changes ? ledgerName(link.id, "up") : undefined },
         );
         if (done === BUSY) throw busy(link);
+        context.cache.source = undefined;
+        if (done === "overtaken") return;
       } else await keepPrivately(context, definition);
       await publishDefinition(context.blobs, context.store, definition);
     },
