@@ -321,6 +321,27 @@ describe("on SQLite", () => {
     },
   );
 
+  test.each(["branchWins", "hubWins"])(
+    "a deleted sale that comes back under %s is not taken from stock twice",
+    async (twoWay) => {
+      const schema = [
+        "CREATE TABLE product (code text NOT NULL PRIMARY KEY, stock int NOT NULL)",
+        "CREATE TABLE sold (id int NOT NULL PRIMARY KEY, code text REFERENCES product (code), qty int, note text)",
+        "CREATE TRIGGER sells AFTER INSERT ON sold BEGIN UPDATE product SET stock = stock - NEW.qty WHERE code = NEW.code; END",
+      ];
+      const rows = ["INSERT INTO product VALUES ('a', 100)", "INSERT INTO sold VALUES (1, 'a', 5, NULL)"];
+      const schemas = { hub: [...schema, ...rows], branch: schema };
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas, { twoWay });
+      await hub.exec("DELETE FROM sold");
+      await branch.exec("UPDATE sold SET note = 'x'");
+      await world.sync();
+      const ids = (await world.link().conflicts()).conflicts.map(({ id }) => id);
+      await world.link().resolve(ids, twoWay === "hubWins" ? "restore" : "dismiss");
+      await world.sync();
+      await expectBoth("SELECT note, stock FROM sold JOIN product USING (code)", [["x", 95]]);
+    },
+  );
+
   test("a lost sale gives its stock back, under mapped ids and with no foreign key", async () => {
     const schema = [
       "CREATE TABLE product (code text NOT NULL PRIMARY KEY, stock int NOT NULL)",

@@ -145,7 +145,17 @@ export class Totals {
     const isWanted = ({ held, contested }: Outcome): boolean => !held && (contested || uncounted.ifAny !== undefined);
     if (!(await this.#rerun(derivers, (outcome) => (isWanted(outcome) ? [atBranch(outcome)] : []), true))) return;
     await this.#putBack(table, column, uncounted);
-    await this.#rerun(derivers, (outcome) => (isWanted(outcome) ? [atHub(outcome)] : []));
+    // Where no trigger took a deleted row's amount back, it still counts when the row returns.
+    const stillCounts = ({ sent, hub }: Outcome, { source }: Deriver): boolean =>
+      !hub &&
+      mayReturn(sent) &&
+      !derivers.some((other) => other.source === source && other.trigger.events.includes("delete"));
+    await this.#rerun(derivers, (outcome, deriver) => {
+      if (!isWanted(outcome)) return [];
+      const { sent, base, final } = outcome;
+      if (!stillCounts(outcome, deriver)) return [atHub(outcome)];
+      return base && final ? [[sent.key, base, final]] : [];
+    });
     // A row that has come back has the branch's value, and the branch's rows with it.
     await this.#putBack(table, column, revived);
   }
