@@ -68,6 +68,7 @@ export async function lastWrites(inspection) {
         const isWritten = ledger.open.some((touch) => touch.tag === tag && touch.row?.[column] === row[column]);
         if (isWritten || !TRACED.includes(column)) continue;
       }
+      if (column === "stock" && row.stock - value > 0 && row.stock - value <= lostSales(inspection, tag)) continue;
       if (column === "key" && !layout.keyTravels(known.table)) continue;
       if (column === "parent" && (ledger.shareKey(value, row.parent) || waiting.has(tag))) continue;
       if (column === "site" && layout.isFollower(layout.table(known.table))) continue;
@@ -79,6 +80,14 @@ export async function lastWrites(inspection) {
       must(false, kind, `${column} of ${tag} at ${site.label} is ${row[column]}, and was last written as ${value}.`);
     }
   }
+}
+
+/** How many of a row's new children have not come to stand under it at the hub. Those give their stock back. */
+function lostSales(inspection, parent) {
+  const { ledger, contested } = inspection;
+  const standing = inspection.rows(ledger.rows.get(parent).home).filter((row) => row.parent === parent);
+  const sales = ledger.open.filter(({ was, row, tag }) => !was && row.parent === parent && contested.has(tag));
+  return sales.filter(({ tag }) => !standing.some((row) => row.tag === tag)).length;
 }
 
 /** Whatever lost a conflict can be found again. */

@@ -27,6 +27,7 @@ export class Inspection {
     this.refused = layout.pairs.flatMap((pair) => this.#refusedOn(pair));
     const pinned = layout.pairs.flatMap((pair) => [
       ...this.#pinnedOn(pair),
+      ...this.#aboveHeldOn(pair),
       ...this.#strandedOn(pair),
       ...this.#heldDeletesOn(pair),
       ...(this.blocked.includes(pair) || this.statuses.get(pair).parked > 0 ? this.#collidingOn(pair) : []),
@@ -153,6 +154,14 @@ export class Inspection {
       ? this.rows(pair.from).filter(({ site, tag }) => site !== wanted && this.contested.has(tag))
       : [];
     return left.map(({ tag }) => tag).filter((tag) => this.rows(pair.to).some(({ parent }) => parent === tag));
+  }
+
+  /** The rows that have left a branch's slice, and stay there for a grandchild that it holds. */
+  #aboveHeldOn(pair) {
+    const parentOf = (row) => this.rows(pair.to).find(({ tag }) => tag === row?.parent);
+    const held = this.refused.filter((entry) => entry.pair === pair && entry.kind === "held" && pair.link.follows);
+    const above = held.flatMap(({ row }) => parentOf(parentOf(row)) ?? []);
+    return above.map(({ tag }) => tag).filter((tag) => this.ledger.rows.get(tag).left);
   }
 
   /** Children whose parent another link carries and another site removed. The hub cannot know it will not come, so they are held. */

@@ -34,11 +34,18 @@ async function tidy(world, site, tables, how) {
  */
 async function rejoin(world, pairs, changed) {
   const { ledger } = world;
-  const removed = changed.filter(({ was, takes }) => was && takes.length > 0);
+  const removed = changed.filter(isRemoval);
   for (const { link } of pairs.filter((pair) => pair.link.twoWay)) {
     for (const { tag } of changed) ledger.concurrent.add(tag);
     ledger.contest((link.twoWay === "hubWins" ? removed : changed).map(({ tag }) => tag));
   }
+  await adopt(world, pairs, removed);
+}
+
+const isRemoval = ({ was, takes }) => was && takes.length > 0;
+
+/** A one-way link that adopts a table removes no row, so it takes a resync to remove those that have just gone. */
+async function adopt(world, pairs, removed) {
   await setUp(world);
   if (removed.length > 0 && pairs.some(({ link }) => !link.twoWay)) {
     await sync(world);
@@ -144,7 +151,10 @@ export const LIVES = {
     if (others.length > 0 && !link.only) await setUp(world, others);
     for (const site of how ? targets : []) await tidy(world, site, layout.tablesOf(link), how);
     const since = ledger.touches.length;
-    const kind = pick(["look", "insert", "update", "delete"], step.other);
+    // Without its map, a one-way link takes a row that `key` matches with none for the target's own.
+    const disowns =
+      uninstalls && !how && !link.twoWay && link.ids === "mapped" && layout.tablesOf(link).some(isGenerated);
+    const kind = pick(["look", "insert", "update", disowns ? "update" : "delete"], step.other);
     await world.edit({ ...step, kind, variant: false }, layout.rootOf(pairs[0].from));
     await rejoin(world, pairs, uninstalls && !how ? ledger.touches.slice(since) : []);
   },
@@ -157,13 +167,16 @@ export const LIVES = {
     const parked = await onlyParked(world);
     await rememberKept(world);
     const branch = layout.pairs.find((pair) => pair.link.twoWay && layout.isLeaf(pair.to))?.to;
+    const since = world.ledger.touches.length;
     if (branch && step.other > 2)
       await world.edit({ ...step, kind: pick(["insert", "update", "delete"], step.other), variant: false }, branch);
     if (step.variant) site.label = `${site.label}2`;
     else link.name = `${link.name}b`;
     world.startedOver = true;
-    await setUp(world);
-    await syncAndCheck(world);
+    const renamed = layout.pairs.filter((pair) =>
+      step.variant ? pair.from === site || pair.to === site : pair.link === link,
+    );
+    await adopt(world, renamed, world.ledger.touches.slice(since).filter(isRemoval));
     await checkStillParked(world, parked);
   },
 

@@ -86,6 +86,8 @@ export const MIGRATIONS = {
     const isTraceless = fate === "readded" && layout.pairs.some(({ link, from }) => link.twoWay && !from.server);
     if (isTraceless && !(await bringInStep(world))) return;
     const successor = { replaced: "fresh", readded: "spare" }[fate];
+    const [root] = layout.sites;
+    const filled = isTraceless ? (await world.read(root, [table])).filter(({ spare }) => spare !== null) : [];
     await migrate(world, table, false, (site, { name }) => {
       if (fate === "renamed") return renameColumn(site, name, "spare", "unused");
       const add = successor ? [`ALTER TABLE ${quote(name)} ADD ${successor} ${textType(site)}`] : [];
@@ -93,6 +95,14 @@ export const MIGRATIONS = {
     });
     layout.spares.set(table.id, fate);
     if (fate !== "renamed") ledger.forgetColumn(table.id, "spare", world.product.turns);
+    // To such a branch, the hub has emptied these rows, and that competes with what the branch does to them.
+    const withFresh = (kept) => filled.map(({ spare, ...row }) => ({ ...row, fresh: kept(spare) }));
+    if (filled.length > 0)
+      ledger.observe(
+        root,
+        withFresh(String),
+        withFresh(() => null),
+      );
     if (successor && !step.variant) await fill(world, table, "fresh", step);
     await afterMigration(world, step);
   },
@@ -108,6 +118,13 @@ export const MIGRATIONS = {
     );
     world.layout.renamed.add(table.id);
     await afterMigration(world, step);
+    // Without triggers SQLite shows no rename, and a new column does not overwrite the target's values unasked.
+    if (
+      world.layout.pairs.some(
+        ({ link, from }) => !from.server && ["watermark", "compare", "log"].includes(link.capture),
+      )
+    )
+      await attend(world, ["schema"]);
   },
 
   /** A unique index goes, and then its column. */
