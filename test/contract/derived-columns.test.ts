@@ -342,6 +342,20 @@ describe("on SQLite", () => {
     },
   );
 
+  test("of two sales under one key, only the branch's takes stock where it wins", async () => {
+    const schema = [
+      "CREATE TABLE product (code text NOT NULL PRIMARY KEY, stock int NOT NULL)",
+      "CREATE TABLE sold (id int NOT NULL PRIMARY KEY, code text REFERENCES product (code), qty int)",
+      "CREATE TRIGGER sells AFTER INSERT ON sold BEGIN UPDATE product SET stock = stock - NEW.qty WHERE code = NEW.code; END",
+    ];
+    const schemas = { hub: [...schema, "INSERT INTO product VALUES ('a', 100), ('b', 100)"], branch: schema };
+    const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas, { twoWay: "branchWins" });
+    await hub.exec("INSERT INTO sold VALUES (1, 'a', 5)");
+    await branch.exec("INSERT INTO sold VALUES (1, 'b', 7)");
+    await world.sync();
+    await expectBoth("SELECT stock FROM product ORDER BY code", [[100], [93]]);
+  });
+
   test("a lost sale gives its stock back, under mapped ids and with no foreign key", async () => {
     const schema = [
       "CREATE TABLE product (code text NOT NULL PRIMARY KEY, stock int NOT NULL)",

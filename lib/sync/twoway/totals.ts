@@ -145,15 +145,22 @@ export class Totals {
     const isWanted = ({ held, contested }: Outcome): boolean => !held && (contested || uncounted.ifAny !== undefined);
     if (!(await this.#rerun(derivers, (outcome) => (isWanted(outcome) ? [atBranch(outcome)] : []), true))) return;
     await this.#putBack(table, column, uncounted);
-    // Where no trigger took a deleted row's amount back, it still counts when the row returns.
-    const stillCounts = ({ sent, hub }: Outcome, { source }: Deriver): boolean =>
-      !hub &&
-      mayReturn(sent) &&
-      !derivers.some((other) => other.source === source && other.trigger.events.includes("delete"));
+    const overlooks = (event: "update" | "delete", { source }: Deriver): boolean =>
+      !derivers.some((other) => other.source === source && other.trigger.events.includes(event));
+    // A new row that takes the place of the hub's is written as an update, but only one of the two inserts counts.
+    const replaces = ({ sent, base, row, hub, held }: Outcome, deriver: Deriver): boolean =>
+      Boolean(!held && !base && row && hub && !sent.edit?.adopted) && overlooks("update", deriver);
+    const replaced = (outcome: Outcome, deriver: Deriver): Cause[] =>
+      replaces(outcome, deriver) && !speltAlike(outcome.hub, outcome.final)
+        ? [[outcome.sent.key, undefined, outcome.hub]]
+        : [];
+    await this.#rerun(derivers, replaced, true);
     await this.#rerun(derivers, (outcome, deriver) => {
+      const { sent, base, hub, final } = outcome;
       if (!isWanted(outcome)) return [];
-      const { sent, base, final } = outcome;
-      if (!stillCounts(outcome, deriver)) return [atHub(outcome)];
+      if (replaced(outcome, deriver).length > 0) return [[sent.key, undefined, final]];
+      if (hub || !mayReturn(sent) || !overlooks("delete", deriver)) return [atHub(outcome)];
+      // No trigger took the deleted row's amount back, so it still counts.
       return base && final ? [[sent.key, base, final]] : [];
     });
     // A row that has come back has the branch's value, and the branch's rows with it.
