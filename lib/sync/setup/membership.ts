@@ -14,6 +14,7 @@ import { trackedAtBranch } from "../twoway/tracking.ts";
 import { type Findings, pathOf } from "./findings.ts";
 import { movedTables } from "./placements.ts";
 import { formerSelf, renamesBetween, underNewNames } from "./renamed-tables.ts";
+import { hasOtherWriters } from "./routes.ts";
 import type { Site } from "./site.ts";
 
 export interface Membership {
@@ -74,7 +75,7 @@ export async function planMembership(
     const other = oldTarget && occupied && tableAt(site, oldTarget);
     if (oldTarget && (!other || other === present)) rematched.push(table);
     else joining.push({ table, returns: occupied && !moved.includes(table) });
-    if (occupied && !oldTarget) await checkNotRenamed(planning, table, left, targets);
+    if (occupied && !oldTarget) await checkUnmapped(planning, table, left, targets);
   }
   for (const id of left) await checkLeaving(planning, id);
 
@@ -129,8 +130,8 @@ async function hasIdMap({ context, site: { database } }: Planning, table: string
   });
 }
 
-/** A one-way link leaves unmapped rows alone, so it would copy a table's rows again if it missed that it was renamed. */
-async function checkNotRenamed(
+/** A one-way link leaves unmapped rows alone, so it would copy again those of a table that was renamed or copied by hand. */
+async function checkUnmapped(
   planning: Planning,
   table: LinkedTable,
   left: readonly string[],
@@ -138,15 +139,19 @@ async function checkNotRenamed(
 ): Promise<void> {
   const { context, site, tables, adopt, findings } = planning;
   if (adopt || context.link.twoWay || !numberedByTarget(table, tables)) return;
-  for (const id of left) {
-    const old = tableAt(site, targets.get(id) as TableName);
-    if ((old && old !== findTarget(site.catalog, table)) || !(await hasIdMap(planning, id))) continue;
-    return findings.about(context.link, table)(
+  const present = findTarget(site.catalog, table) as Table;
+  const ask = (supposition: string): void =>
+    findings.about(context.link, table)(
       "target-not-empty",
-      `The table has rows in ${site.name} whose ids are not mapped. If it is ${id} under another name, they would be copied again.`,
+      `The table has rows in ${site.name} whose ids are not mapped. If ${supposition}, they would be copied again.`,
       "Name the columns that recognise them with `key`, or remove them; or run `rowferry setup --adopt` if they are the target's own.",
     );
+  for (const id of left) {
+    const old = tableAt(site, targets.get(id) as TableName);
+    if ((!old || old === present) && (await hasIdMap(planning, id))) return ask(`it is ${id} under another name`);
   }
+  if (table.ownIds && !hasOtherWriters(context, table, present) && !(await hasIdMap(planning, table.id)))
+    ask(`they came from ${context.link.from.name}`);
 }
 
 async function checkLeaving(planning: Planning, id: string): Promise<void> {
