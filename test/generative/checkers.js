@@ -69,6 +69,8 @@ export async function lastWrites(inspection) {
         if (isWritten || !TRACED.includes(column)) continue;
       }
       if (column === "stock" && row.stock - value > 0 && row.stock - value <= lostSales(inspection, tag)) continue;
+      if (column === "spare" && !layout.writes(site) && (await isInOldColumn(inspection, site, known.table, value)))
+        continue;
       if (column === "key" && !layout.keyTravels(known.table)) continue;
       if (column === "parent" && (ledger.shareKey(value, row.parent) || waiting.has(tag))) continue;
       if (column === "site" && layout.isFollower(layout.table(known.table))) continue;
@@ -80,6 +82,12 @@ export async function lastWrites(inspection) {
       must(false, kind, `${column} of ${tag} at ${site.label} is ${row[column]}, and was last written as ${value}.`);
     }
   }
+}
+
+/** A target keeps a column that its source has dropped, or has renamed without evidence. */
+async function isInOldColumn({ world, layout }, site, table, value) {
+  const rows = layout.spares.has(table) ? await world.select(site, layout.place(site, layout.table(table)).name) : [];
+  return rows.some((row) => row.get("spare") === value);
 }
 
 /** How many of a row's new children have not come to stand under it at the hub. Those give their stock back. */
@@ -98,10 +106,9 @@ export async function losers(inspection) {
     if (inspection.undone.has(tag) || !layout.has(home, layout.table(table))) continue;
     if (column === "b" && left && layout.links.some(({ omit }) => omit)) continue;
     // The middle tier keeps a column that the hub has dropped, and goes on sharing it with its own branch.
-    if (column === "spare" && layout.spares.has(table) && layout.feeding(layout.feeding(site)?.from)) {
-      const rows = await inspection.world.select(site, layout.place(site, layout.table(table)).name);
-      if (removed || rows.some((row) => row.get("spare") === value)) continue;
-    }
+    const isBelowMiddle = column === "spare" && layout.spares.has(table) && layout.feeding(layout.feeding(site)?.from);
+    if (isBelowMiddle && removed) continue;
+    if ((isBelowMiddle || !layout.writes(site)) && (await isInOldColumn(inspection, site, table, value))) continue;
     const places = inspection.waiting.has(tag) ? layout.sites : [home];
     const present = places.some((place) => inspection.rows(place).some((row) => row[column] === value));
     const message = `${value}, entered in ${table} at ${site.label}, is neither there nor in any history.`;
