@@ -137,6 +137,13 @@ export class Grants {
       await this.#keepUntil(number);
   }
 
+  /** What the link gave under an earlier name may still have edits to come, so it counts as leaving until those have. */
+  async inherit(earlier: string, table: string, projection: Projection): Promise<void> {
+    const [, leaving] = grantNames(this.#link.id, table);
+    for (const name of grantNames(earlier, table))
+      if (await this.#transaction.moveSeen(projection, name, leaving)) await this.#keepUntil(1);
+  }
+
   /** The target is sure to apply batch `number`, and has nothing from before it left to send. */
   async release(tables: readonly string[], number: number): Promise<void> {
     // guard: unseen departures

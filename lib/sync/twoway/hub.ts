@@ -26,7 +26,7 @@ import { type EditsPart, malformed, partNames, readEdits } from "./edits.ts";
 import { writable } from "./grants.ts";
 import { DescendantsLeftOut, HubFamilies } from "./hub-families.ts";
 import { HubMerge } from "./hub-table.ts";
-import { inheritConflicts } from "./inherit.ts";
+import { inheritAtHub } from "./inherit.ts";
 import { ValueLeftOut } from "./large-values.ts";
 import { heldAmong } from "./rejections.ts";
 import { Spool } from "./spool.ts";
@@ -56,7 +56,7 @@ export async function applyEdits(
   progress: Progress,
 ): Promise<ApplyResult | typeof BUSY> {
   const { definition, tables } = await resolveSource(context, state);
-  await inheritConflicts(context, state);
+  await inheritAtHub(context, state, tables);
   const batch = state.get("up head");
   let lacking: ValueLeftOut | undefined;
   const work = async (attempt: Attempt): Promise<ApplyResult> => {

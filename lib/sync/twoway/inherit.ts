@@ -1,11 +1,14 @@
-/** Hands a renamed link the conflicts that the hub kept under its old name. */
+/** Hands a renamed link the conflicts and the list of given rows that the hub kept under its old name. */
 
 import { BUSY, type Database, type Reader } from "../../model/database.ts";
 import { optionsOf } from "../protocol/definition.ts";
 import { digest } from "../protocol/digest.ts";
 import type { State } from "../protocol/state.ts";
+import { Grants } from "../replica/grants.ts";
 import { Kept } from "../replica/kept.ts";
 import { emptyLedger, ledgerName, readLedger, writeLedger } from "../replica/ledger.ts";
+import { hasGrants } from "../schema/granted.ts";
+import type { LinkedTable } from "../schema/linked-table.ts";
 import type { Context } from "../store/context.ts";
 import { storedDefinitions } from "../store/definition.ts";
 
@@ -15,7 +18,7 @@ async function mayHaveBeen({ link }: Context, database: Database, reader: Reader
   return (await storedDefinitions(database, "source").one(reader, digest(id)))?.options === optionsOf(link);
 }
 
-export async function inheritConflicts(context: Context, state: State): Promise<void> {
+export async function inheritAtHub(context: Context, state: State, tables: readonly LinkedTable[]): Promise<void> {
   const { link, links, store } = context;
   const { id } = state.get("predecessor") ?? {};
   if (id === undefined || links.some((other) => other.id === id)) return;
@@ -24,6 +27,10 @@ export async function inheritConflicts(context: Context, state: State): Promise<
   const done = await database.write(
     async (transaction) => {
       if (!(await mayHaveBeen(context, database, transaction, id))) return;
+      for (const { id: table, source, key } of tables.filter((table) => hasGrants(link, table))) {
+        const grants = await Grants.open(context, database, transaction);
+        await grants.inherit(id, table, { table: source, columns: key, key });
+      }
       const kept = new Kept(database, link.id);
       await kept.inherit(transaction, id);
       const ledger = (await readLedger(database, transaction, name)) ?? emptyLedger(0);
