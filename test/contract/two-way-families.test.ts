@@ -43,6 +43,26 @@ const resolveSale = async (world, action) => {
   return resolved;
 };
 
+test.each(DEFAULT_SITES)(
+  "a lost delete is restored after a child has gone, with a hub on %s and a branch on %s",
+  async (...sites) => {
+    const { hub, branch, world, expectBoth } = await loadedBranch(
+      sites,
+      {
+        hub: [...schemaOf(true), ...ROWS],
+        branch: schemaOf(true),
+      },
+      { ids: "mapped" },
+    );
+    await hub.exec(EDIT);
+    await branch.exec(deleteSales(true));
+    await world.sync();
+    await hub.exec("DELETE FROM part WHERE name = 'a1x'");
+    await resolveSale(world, "restore");
+    await expectBoth(MEMBERS, [...B, ["vb"]]);
+  },
+);
+
 describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
   const loaded = (cascades, link = {}, more = []) =>
     loadedBranch(

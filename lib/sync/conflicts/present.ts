@@ -76,7 +76,9 @@ export async function presentBeside(
         now && winner ? among.some(differs) : !now !== !winner;
       const every = [...columns.keys()];
       const written = every.filter((n) => isWritten(table, row, columns[n] as Column));
-      const restorable = row.reason === "conflict" && goneColumns(table, row).length === 0;
+      // A delete of a row that has since gone overwrites nothing.
+      const restorable =
+        row.reason === "conflict" && goneColumns(table, row).length === 0 && Boolean(now ?? row.values);
       present.set(row, {
         values: now ? byColumn(namesOf(columns), now) : null,
         changedSince: winner !== undefined && hasChanged(every),
