@@ -114,11 +114,15 @@ export class Ledger {
   #add(touch) {
     for (const other of this.open.filter(({ site }) => site !== touch.site)) {
       if (other.unloaded && other.tag === touch.tag) continue;
-      // A parent's new key edits the child that it cascades to, which matters where another site has deleted that.
-      const isCascade = ({ was, row }) => was && row && was.ref !== row.ref;
+      // A parent's new key edits the child that it cascades to, which matters where another site has deleted or moved that.
+      const isCascade = ({ was, row }) => was && row && (was.ref !== row.ref || was.ref_part !== row.ref_part);
       if (other.tag === touch.tag && [other, touch].some(isCascade) && (!other.row || !touch.row)) {
         this.#contested.add(touch.tag);
         this.concurrent.add(touch.tag);
+      }
+      if (other.tag === touch.tag && [other, touch].every(isCascade)) {
+        this.concurrent.add(touch.tag);
+        this.clashes.add(`${touch.tag} parent`);
       }
       if (other.tag === touch.tag && (other.changed.length === 0 || touch.changed.length === 0)) continue;
       const claims = [...meet(touch.takes, [...other.takes, ...other.needs]), ...meet(touch.needs, other.takes)];

@@ -175,7 +175,9 @@ export const MIGRATIONS = {
     // SQL Server takes no value for an identity.
     const takesCopy = ({ link, from, to }) =>
       step.copied && layout.isRoot(from) && !link.add && !layout.shared && !(to.server && isGenerated(table));
-    const copied = layout.pairs.filter(takesCopy);
+    // Under `key`, a parent that `setup` made need have no unique id to refer to.
+    const canRefer = ({ link, to }) => !table.parent || !link.key || to.premade;
+    const copied = layout.pairs.filter(takesCopy).filter(canRefer);
     for (const site of layout.sites.filter((each) => each.premade || copied.some(({ to }) => to === each)))
       for (const sql of definitionsOf(layout, site, [table]).flat()) await world.exec(site, sql);
     for (const root of layout.sites.filter(layout.isRoot))
