@@ -1,5 +1,12 @@
 // Listing and resolving a link's conflicts: in the database where this process serves it, and otherwise through storage.
-import { bareId, type Conflict, type ConflictList, type ConflictQuery, type Resolution, type Resolved } from "../../model/conflicts.ts";
+import {
+  bareId,
+  type Conflict,
+  type ConflictList,
+  type ConflictQuery,
+  type Resolution,
+  type Resolved,
+} from "../../model/conflicts.ts";
 import { BUSY } from "../../model/database.ts";
 import { BadInput } from "../../model/errors.ts";
 import { decide } from "../conflicts/decide.ts";
