@@ -28,7 +28,7 @@ const branchWins = ({ twoWay }, hubRow, branchRow) =>
 
 /** Where a hub and one branch changed a row that both had, the table in docs/branches.md says what must stand. */
 export function winners(inspection) {
-  const { ledger } = inspection;
+  const { ledger, layout } = inspection;
   const { entangled } = ledger;
   for (const tag of ledger.concurrent) {
     const touches = ledger.open.filter((touch) => touch.tag === tag);
@@ -55,6 +55,10 @@ export function winners(inspection) {
     // A delete that came with its parent's stands or falls with that one.
     const parent = touches[0].was.parent;
     if (editor.row && (editor.columns.length === 0 || inspection.contested.has(parent))) continue;
+    // A delete and an insert of one key are an edit to a link.
+    const { table, key } = touches[0].was;
+    const isHeir = ({ site, was, row }) => site === deleter.site && !was && row.table === table && row.key === key;
+    if (layout.keyTravels(table) && ledger.open.some(isHeir)) continue;
     const stays = Boolean(editor.row) && link.twoWay !== (editor === hub ? "branchWins" : "hubWins");
     const words = `${tag}, which ${deleter.site.label} deleted and ${editor.site.label} ${editor.row ? "edited" : "deleted"}`;
     must(Boolean(result) === stays, "winner", blame(`${words}, should ${stays ? "stay" : "be gone"}`));
