@@ -1,5 +1,5 @@
 /** Fills the outbox with a branch's edits. */
-import { slices } from "../../model/chunks.ts";
+import { collect, slices } from "../../model/chunks.ts";
 import type { Snapshot } from "../../model/database.ts";
 import { type Key, sizeOf } from "../../model/values.ts";
 import type { KeyChange } from "../apply/key-changes.ts";
@@ -116,7 +116,22 @@ async function keyChangesOf(
   if (!unsent) return known;
   await unsentKeyChanges(session, table).clear(session.transaction);
   const next = new Map(fresh.map(([from, to]) => [table.identify(from), to]));
-  return [...unsent.map(([from, to]): KeyChange => [from, next.get(table.identify(to)) ?? to]), ...known];
+  const followed = unsent.map(([from, to]): KeyChange => [from, next.get(table.identify(to)) ?? to]);
+  return [...(await stillMoved(session, snapshot, inspected, followed)), ...known];
+}
+
+/** A row that has been deleted since is a plain delete of its old key, which the hub would otherwise take for a move. */
+async function stillMoved(
+  session: ApplySession,
+  snapshot: Snapshot,
+  inspected: BranchTable,
+  changes: readonly KeyChange[],
+): Promise<KeyChange[]> {
+  const { table } = inspected;
+  const newKeys = changes.map(([, to]) => to);
+  const here = (await session.ids.toTarget(table, table.keyNames, newKeys)).map((key, i) => key ?? newKeys[i] ?? []);
+  const found = await collect(rowsWith(snapshot, inspected, here));
+  return changes.filter(([from, to], i) => found[i]?.[1] && table.identify(from) !== table.identify(to));
 }
 
 /** A pair may be an update beside another row's delete. Its second key is then one that the hub has, or has refused. */

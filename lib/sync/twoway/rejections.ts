@@ -16,7 +16,7 @@ import { namesOf } from "../schema/linked-table.ts";
 import type { TargetTable } from "../schema/target-table.ts";
 import { speltAlike } from "./bases.ts";
 import { LOST_HALF } from "./halves.ts";
-import { followerOf } from "./kin.ts";
+import { followerOf, relationsOf } from "./kin.ts";
 import type { Proposal } from "./proposals.ts";
 
 export interface Rejection {
@@ -121,6 +121,8 @@ class Inquiry {
     const { table, refusal, partner } = rejection;
     if (refusal === LOST_HALF) return ["change"];
     if (refusal.problem.code === "row-too-large" && !partner) return ["rule"];
+    const parents = refusal.problem.code === "row-outside-filter" && !partner ? this.#newParents(rejection) : [];
+    if (parents.length > 0) return parents;
     if (refusal.problem.code === "row-outside-filter" && !partner && rejection.proposal.hub) return [];
     if (partner) return [this.#rejected(table, table.keyNames, partner) ?? "rule"];
     const row = this.#rows.get(rejection);
@@ -144,6 +146,16 @@ class Inquiry {
       this.#indexes.set(name, index);
     }
     return index.get(looseText(values));
+  }
+
+  /** The rejected inserts that the row refers to. A row of another slice may have such a parent's key at the hub. */
+  #newParents({ table, write }: Rejection): Rejection[] {
+    return relationsOf(this.#session).flatMap(({ child, parent, places, parentPlaces }) => {
+      if (child !== table || !write) return [];
+      const columns = namesOf(parentPlaces.flatMap((i) => parent.linked.columns[i] ?? []));
+      const rejected = this.#rejected(parent, columns, pick(write, places));
+      return rejected && !rejected.proposal.base ? rejected : [];
+    });
   }
 
   async #keysOf(table: TargetTable, columns: readonly string[], values: Row, filtered: boolean): Promise<Key[]> {

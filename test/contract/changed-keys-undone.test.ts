@@ -1,0 +1,87 @@
+import { describe, expect, test } from "vitest";
+import { CAPTURES } from "../support/databases.ts";
+import { offices } from "../support/offices.ts";
+
+const REPORTS = [
+  "CREATE TABLE report (store int NOT NULL, no int NOT NULL, title nvarchar(20) NULL, PRIMARY KEY (store, no))",
+  `CREATE TABLE line (store int NOT NULL, no int NOT NULL, n int NOT NULL, amount int NOT NULL, PRIMARY KEY (store, no, n),
+    FOREIGN KEY (store, no) REFERENCES report (store, no) ON UPDATE CASCADE ON DELETE CASCADE)`,
+  `CREATE TABLE note (id int NOT NULL PRIMARY KEY, store int NOT NULL, no int NOT NULL, n int NOT NULL,
+    FOREIGN KEY (store, no, n) REFERENCES line (store, no, n) ON UPDATE CASCADE ON DELETE CASCADE)`,
+  "INSERT INTO report VALUES (1, 5, 'May')",
+  "INSERT INTO line VALUES (1, 5, 1, 10), (1, 5, 2, 20)",
+];
+const TABLES = [
+  { name: "report", where: "store = @to" },
+  { name: "line", follows: "report" },
+  { name: "note", follows: "line" },
+];
+const LINES = "SELECT store, amount FROM line ORDER BY n";
+const linesIn = (store) => [
+  [store, 10],
+  [store, 20],
+];
+
+describe.each(CAPTURES)("a branch's change of key does not stand, on %s by %s", (engine, capture) => {
+  async function reports() {
+    const made = await offices([engine, engine, capture], REPORTS, { tables: TABLES });
+    const open = async () => (await made.world.link().conflicts()).conflicts;
+    const kinds = async () => [...new Set((await open()).map(({ kind }) => kind))];
+    return { ...made, open, kinds };
+  }
+
+  describe("and the branch then deletes the row", () => {
+    async function heldThenDeleted() {
+      const made = await reports();
+      await made.north.exec("UPDATE report SET store = 22");
+      await made.settle();
+      expect(await made.kinds()).toEqual(["held"]);
+      await made.north.exec("DELETE FROM report");
+      return made;
+    }
+
+    test("the hub deletes the family", async () => {
+      const { settle, kinds, expectEverywhere } = await heldThenDeleted();
+      await settle();
+      await expectEverywhere("SELECT no FROM report", []);
+      expect(await kinds()).toEqual([]);
+    });
+
+    test("the children stay with a row that the hub has edited", async () => {
+      const { hub, north, settle, kinds, expectQuiet } = await heldThenDeleted();
+      await hub.exec("UPDATE report SET title = 'Mai'");
+      await settle();
+      for (const site of [hub, north]) expect(await site.rows(LINES)).toEqual(linesIn(1));
+      expect(await kinds()).toEqual(["conflict"]);
+      await expectQuiet();
+    });
+
+    test.runIf(capture === "trigger")("it is a conflict if the hub has given the row another key", async () => {
+      const { hub, south, settle, kinds } = await heldThenDeleted();
+      await hub.exec("UPDATE report SET store = 2");
+      await settle();
+      expect(await south.rows(LINES)).toEqual(linesIn(2));
+      expect(await kinds()).toEqual(["conflict"]);
+    });
+  });
+
+  test.each([
+    ["moved the row to that very key", "store = 2", 2],
+    ["edited the row", "title = 'Mai'", 1],
+  ])("descendants added under the new key lose with it, if the hub has %s", async (_, change, store) => {
+    const { hub, north, settle, open, kinds, expectQuiet } = await reports();
+    await hub.exec(`UPDATE report SET ${change}`);
+    await north.exec(
+      "UPDATE report SET store = 2",
+      "INSERT INTO line VALUES (2, 5, 3, 333)",
+      "INSERT INTO note VALUES (777, 2, 5, 3)",
+    );
+    await settle();
+    expect(await kinds()).toEqual(["conflict"]);
+    expect(await hub.rows(LINES)).toEqual(linesIn(store));
+    expect(await north.rows(LINES)).toEqual(store === 1 ? linesIn(1) : []);
+    const losers = (await open()).map(({ loser }) => loser);
+    expect(losers.filter((loser) => `${loser?.amount}` === "333" || `${loser?.id}` === "777")).toHaveLength(2);
+    await expectQuiet();
+  });
+});
