@@ -101,6 +101,26 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
       await expectBoth(TOTAL, [[total, total]]);
     });
 
+    test.each([
+      ["the same edit", set("qty = 2"), set("qty = 2"), 140],
+      ["the same delete", DROP, DROP, 60],
+      ["the same new line", add(3, 25), add(3, 25), 125],
+    ])("is right after %s, where the hub's comes with a batch that it declined", async (_, atHub, atBranch, total) => {
+      const all = schemas((engine) => keeping(engine, style));
+      const spare = "ALTER TABLE client ADD spare int NULL";
+      const both = { hub: [...all.hub, spare], branch: [...all.branch, spare] };
+      const { hub, branch, world, expectBoth } = await loadedBranch(sites, both);
+      await branch.exec("UPDATE client SET owes = 1");
+      await world.tick();
+      await hub.exec("ALTER TABLE client DROP COLUMN spare");
+      await world.setup();
+      await hub.exec(atHub);
+      await branch.exec(atBranch);
+      await world.deliver();
+      expect(await world.sync()).toMatchObject({ conflicts: 0 });
+      await expectBoth(TOTAL, [[total, total]]);
+    });
+
     test("is right when the branch hears of the hub's equal change first, also in a total of totals", async () => {
       const chain = (engine) => [keeping(engine, style), keeping(engine, style, ["sale", "total", "client", "owes"])];
       const { hub, branch, world, expectBoth } = await loadedBranch(sites, schemas(chain));

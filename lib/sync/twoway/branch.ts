@@ -46,8 +46,9 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   const sent = session.ledger.branch?.inFlight?.rows;
   const answered = await takeAnswer(session, manifest, sections);
   const forgotten = await takeTallies(session, manifest, sections, answered);
-  for (const merge of merges.values())
-    Object.assign(merge, { answered, forgotten: manifest.ack !== undefined && !answered });
+  // The hub has taken nothing of a batch that it declined, so none of the branch's edits can be among its rows.
+  const wasTaken = manifest.ack !== undefined && !manifest.declined;
+  for (const merge of merges.values()) Object.assign(merge, { answered, forgotten: wasTaken && !answered });
   await followIdChanges(session, sections);
 
   for (const [table, section] of sections) {
