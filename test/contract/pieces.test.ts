@@ -179,6 +179,17 @@ describe.each(DEFAULT_SITES)("a %s hub and a %s branch", (...sites) => {
     expect(await hub.rows("SELECT COUNT(*) FROM line WHERE sale < 100")).toEqual([[12]]);
   });
 
+  test("a piece that the hub has declined does not grow when it goes again", async () => {
+    const { hub, branch, world, expectInStep } = await linked(["ALTER TABLE sale ADD spare int NULL"]);
+    const seen = await watchLines(hub);
+    await branch.exec(...sales(upTo(6)).map((sql) => sql.replace("INTO sale", "INTO sale (id, code)")));
+    await world.tick();
+    await hub.exec("ALTER TABLE sale DROP COLUMN spare");
+    await world.setup();
+    await expectInStep();
+    expect(seen).toEqual({ steps: [4, 4, 4], parted: [] });
+  });
+
   test("held rows stay listed, and do not keep the others from going", async () => {
     const { hub, branch, world, kept } = await loadedBranch(
       sites,

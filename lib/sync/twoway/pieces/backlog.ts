@@ -28,6 +28,8 @@ export interface Change extends Ties {
 /** A group of tied changes stays whole up to the size of this many pieces. */
 const PIECES_PER_GROUP = 2;
 
+const totalWeight = (changes: Iterable<Change>): number => [...changes].reduce((sum, { weight }) => sum + weight, 0);
+
 export class Backlog<C extends Change> {
   /** In order of arrival. A change that replaces another keeps its place. */
   readonly #changes = new Map<string, C>();
@@ -59,8 +61,11 @@ export class Backlog<C extends Change> {
     for (const { name } of changes) this.#changes.delete(name);
   }
 
-  /** The oldest changes up to about this weight, and beside them the `required` ones, each with all that it is tied to. */
-  choose(weight: number, required: Iterable<C> = []): Set<C> {
+  /**
+   * The oldest changes up to about this weight, and the `required` ones, each with all that it is tied to. Those come on
+   * top of the weight, unless `countsRequired`.
+   */
+  choose(weight: number, required: Iterable<C> = [], countsRequired = false): Set<C> {
     const piece = new Set<C>();
     const tangled = new Map<C, number>();
     const groupOf = (seed: C): Set<C> => {
@@ -72,11 +77,11 @@ export class Backlog<C extends Change> {
     };
 
     for (const seed of required) if (!piece.has(seed)) for (const change of groupOf(seed)) piece.add(change);
-    let taken = 0;
+    let taken = countsRequired ? totalWeight(piece) : 0;
     for (const seed of this.#changes.values()) {
       if (piece.has(seed)) continue;
-      const group = [...groupOf(seed)];
-      const more = group.reduce((sum, change) => sum + change.weight, 0);
+      const group = groupOf(seed);
+      const more = totalWeight(group);
       if (taken > 0 && taken + more > weight) break;
       for (const change of group) piece.add(change);
       taken += more;

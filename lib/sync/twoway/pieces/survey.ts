@@ -123,7 +123,9 @@ export class Survey {
     }
 
     const present = required.flatMap(({ name }) => backlog.get(name) ?? []);
-    const piece = backlog.choose(session.context.limits.pieceRows, present);
+    // A declined batch that took on a further piece each time would grow slower, and so likelier to be declined again.
+    const wasDeclined = branchOf(session.ledger).whole;
+    const piece = backlog.choose(session.context.limits.pieceRows, present, wasDeclined);
     const byTable = groupBy([...piece], ({ table }) => table);
     const isLeft = (row: Unsent | undefined): boolean => row !== undefined && !piece.has(row);
     return {
