@@ -65,6 +65,50 @@ describe.each(CAPTURES)("a branch's change of key does not stand, on %s by %s", 
     });
   });
 
+  describe("and the branch writes the row while that change is in flight", () => {
+    async function losing(atHub, change, then) {
+      const made = await reports();
+      await made.north.exec(`UPDATE report SET ${change}`);
+      await made.sendFromNorth();
+      await made.hub.exec(atHub);
+      await made.north.exec(then);
+      await made.settle();
+      return made;
+    }
+    const [EDIT, RIVAL] = ["UPDATE report SET title = 'Mai'", "INSERT INTO report VALUES (1, 7, 'July')"];
+
+    test("its delete of a child arrives", async () => {
+      const { hub, north, expectQuiet } = await losing(EDIT, "store = 2", "DELETE FROM line WHERE n = 2");
+      for (const site of [hub, north]) expect(await site.rows(LINES)).toEqual([[1, 10]]);
+      await expectQuiet();
+    });
+
+    test("its delete loses to the hub's edit in a conflict of its own, and the children stay", async () => {
+      const { hub, north, open, expectQuiet } = await losing(EDIT, "store = 2", "DELETE FROM report");
+      for (const site of [hub, north]) expect(await site.rows(LINES)).toEqual(linesIn(1));
+      expect(
+        (await open()).filter(({ table, cause }) => table === "line" && /with its parent/.test(cause)),
+      ).toHaveLength(2);
+      await expectQuiet();
+    });
+
+    test.runIf(capture === "trigger")(
+      "its delete takes its own row, and not the one that has the new key",
+      async () => {
+        const { hub, north, expectQuiet } = await losing(RIVAL, "no = 7", "DELETE FROM report");
+        for (const site of [hub, north]) expect(await site.rows("SELECT no, title FROM report")).toEqual([[7, "July"]]);
+        await expectQuiet();
+      },
+    );
+
+    test("a further change of key does not double the row", async () => {
+      const { hub, north, kinds, expectQuiet } = await losing(EDIT, "store = 2", "UPDATE report SET no = 9");
+      for (const site of [hub, north]) expect(await site.rows(LINES)).toEqual(linesIn(1));
+      expect(await kinds()).toEqual(["conflict"]);
+      await expectQuiet();
+    });
+  });
+
   test.each([
     ["moved the row to that very key", "store = 2", 2],
     ["edited the row", "title = 'Mai'", 1],

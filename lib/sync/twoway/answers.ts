@@ -116,10 +116,44 @@ async function takeBackHeld(session: ApplySession, sections: Sections, number: n
       for (const { sent } of held) names.add(digest(table.id, sent));
     }
   }
+  for (const [table, to] of await takeBackOvertaken(session, sections, number)) names.add(digest(table.id, to));
   for await (const [table, { rekeyed = [] }] of names.size > 0 ? outboxParts(session) : []) {
     const unsent = rekeyed.filter(([, to]: KeyChange) => names.has(digest(table.id, to)));
     if (unsent.length > 0) await unsentKeyChanges(session, table).put(session.transaction, [["all", unsent]]);
   }
+}
+
+/**
+ * A change of key has lost, and the branch has since deleted the row or moved it on. Both halves count as unsent again,
+ * or the old row would come back and undo that edit unseen. Returns the new keys.
+ */
+async function takeBackOvertaken(
+  session: ApplySession,
+  sections: Sections,
+  number: number,
+): Promise<[TargetTable, Key][]> {
+  const refused = new Set<string>();
+  for (const [table, { parts }] of sections)
+    for (const key of await collect(session.context.journal.read(parts.refused))) refused.add(digest(table.id, key));
+  const overtaken: [TargetTable, KeyChange[]][] = [];
+  for await (const [table, { rekeyed = [], handedOver = [] }] of refused.size > 0 ? outboxParts(session) : []) {
+    const lost = [...rekeyed, ...handedOver].filter(([, to]) => refused.has(digest(table.id, to)));
+    const newKeys = lost.map(([, to]) => to);
+    const here = await session.ids.targetKeys(table, newKeys);
+    if (here.length === 0 || here.length < lost.length) continue;
+    const present = new Map(await collect(session.transaction.lookup(table.keyProjection, here)));
+    overtaken.push([table, lost.filter((_, i) => !present.has(i))]);
+  }
+  for (const [table, changes] of overtaken) {
+    await restoreBases(session, table, changes.flat(), number);
+    await withhold(
+      session,
+      table,
+      changes.map(([from]) => from),
+    );
+    if (changes.length > 0) branchOf(session.ledger).asking = true;
+  }
+  return overtaken.flatMap(([table, changes]) => changes.map(([, to]): [TargetTable, Key] => [table, to]));
 }
 
 /** Every held row was in the batch, so its answer lists all that are held now. They are shown in the branch's ids. */

@@ -131,7 +131,9 @@ async function stillMoved(
   const newKeys = changes.map(([, to]) => to);
   const here = (await session.ids.toTarget(table, table.keyNames, newKeys)).map((key, i) => key ?? newKeys[i] ?? []);
   const found = await collect(rowsWith(snapshot, inspected, here));
-  return changes.filter(([from, to], i) => found[i]?.[1] && table.identify(from) !== table.identify(to));
+  // A row that has a base under the new key is the hub's.
+  const bases = await basesOf(session, table).get(session.transaction, here.map(table.identify));
+  return changes.filter((_, i) => found[i]?.[1] && !bases[i]?.values);
 }
 
 /** A pair may be an update beside another row's delete. Its second key is then one that the hub has, or has refused. */
