@@ -110,15 +110,16 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
   test("a slice that is adopted again doubles no equal row, and lists one that was edited meanwhile", async () => {
     const table = "CREATE TABLE pay (id AUTO_KEY, name nvarchar(20) NOT NULL, store int NOT NULL, amount int NULL)";
     const seed =
-      "INSERT INTO pay (name, store, amount) VALUES ('Far', 2, 1), ('Ann', 1, 2), ('Bob', 1, 3), ('Cat', 1, 4)";
+      "INSERT INTO pay (name, store, amount) VALUES ('Far', 2, 1), ('Far', 2, 5), ('Ann', 1, 2), ('Bob', 1, 3), ('Cat', 1, 4)";
     const link = { ids: "mapped", tables: [{ name: "pay", where: "store = @to" }] };
     const { hub, branch, world } = await loadedBranch(sites, { hub: [table, seed] }, link);
     await world.uninstall();
     await branch.exec("UPDATE pay SET amount = 9 WHERE name = 'Bob'");
+    const [[id]] = await branch.rows("SELECT id FROM pay WHERE name = 'Bob'");
     expect(await (await world.setup({ adopt: true })).sync()).toMatchObject({ conflicts: 1 });
-    expect(await hub.rows(names())).toEqual(rows("Ann", "Bob", "Bob", "Cat", "Far"));
+    expect(await hub.rows(names())).toEqual(rows("Ann", "Bob", "Bob", "Cat", "Far", "Far"));
     expect(await world.history("pay")).toMatchObject([
-      { detail: expect.stringContaining("delete row 2 at the branch") },
+      { detail: expect.stringContaining(`delete row ${id} at the branch`) },
     ]);
   });
 
@@ -133,7 +134,7 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
 
   test("a table that was made anew with other rows under the same ids is refused, and the remedy works", async () => {
     const { branch, world, expectBoth } = await withOwnIds(sites);
-    await branch.exec("DROP TABLE pay", PAY, pay("Eve"));
+    await branch.exec("DROP TABLE pay", PAY, pay("Eve", "Fay"));
     expect((await world.plan()).problems).toMatchObject([{ cause: expect.stringContaining("made anew") }]);
     await branch.exec("DELETE FROM pay");
     await (await world.setup()).sync();

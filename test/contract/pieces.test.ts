@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { Transient } from "../../lib/model/errors.ts";
 import { DEFAULT_SITES, expectQuiet, loadedBranch } from "../support/offices.ts";
 
@@ -23,6 +23,8 @@ const PARTED = "SELECT code FROM sale WHERE (SELECT COUNT(*) FROM line WHERE lin
 /** Calls `look` after each of rowferry's commits at a site. */
 function afterCommits(site, look) {
   const { write } = site.adapter;
+  // A server's adapter serves the next test too.
+  onTestFinished(() => void Object.assign(site.adapter, { write }));
   site.adapter.write = async (...args) => {
     const result = await write(...args);
     await look();
@@ -136,11 +138,9 @@ describe.each(DEFAULT_SITES)("a %s hub and a %s branch", (...sites) => {
     const { hub, branch, expectBoth, expectInStep } = await linked([], { tables }, shop(identity));
     const numbered = (letter) => `INSERT INTO sale (code) VALUES ${upTo(8).map((n) => `('${letter}${n}')`)}`;
     const negative = `INSERT INTO sale (id, code) VALUES ${upTo(8).map((n) => `(${-n}, 'b${n}')`)}`;
-    const explicit =
-      sites[1] === "sqlite" ? negative : `SET IDENTITY_INSERT sale ON; ${negative}; SET IDENTITY_INSERT sale OFF`;
     for (const [site, insert] of [
       [hub, numbered("h")],
-      [branch, ids === "mapped" ? numbered("b") : explicit],
+      [branch, ids === "mapped" ? numbered("b") : negative],
     ]) {
       await site.exec(
         insert,
