@@ -52,6 +52,26 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     branch: [...TABLES, ...[triggers(sites[1])].flat()],
   });
 
+  test.each(["SUM", "+"])(
+    "a new sale that loses, and is corrected in flight, goes again with its lines (%s)",
+    async (style) => {
+      const { hub, branch, world, expectBoth } = await loadedBranch(
+        sites,
+        schemas((engine) => keeping(engine, style)),
+      );
+      await hub.exec("INSERT INTO client (id) VALUES (2)");
+      await world.sync();
+      await branch.exec("INSERT INTO sale (id, client) VALUES (3, 2)", add(7, 60, 3));
+      await world.tick();
+      await hub.exec("DELETE FROM client WHERE id = 2");
+      await branch.exec("UPDATE sale SET client = 1 WHERE id = 3", add(8, 10, 3));
+      await world.sync();
+      await expectBoth("SELECT total, (SELECT SUM(amount) FROM line WHERE sale = 3) FROM sale WHERE id = 3", [
+        [70, 70],
+      ]);
+    },
+  );
+
   describe.each(["SUM", "+"])("a total that triggers keep by %s", (style) => {
     const loaded = (link?) =>
       loadedBranch(

@@ -123,9 +123,10 @@ export class TableMerge {
     const counters = countersOf(session, table);
     const references = compositeReferences(table.linked);
     const isAdopting = session.ledger.adopted?.includes(table.id) === true;
+    const revives = session.context.link.twoWay !== "hubWins";
 
     for (const { position, here, stored, agreed, base: known, local, whole, inFlight } of some) {
-      if (inFlight && !rows && local) this.#kin?.stays(table, local, "revived");
+      if (inFlight && !rows && local && revives) this.#kin?.stays(table, local, "revived");
       // The acknowledgement will bring this row as the hub has it by then.
       // guard: rows in flight
       if (inFlight) continue;
@@ -167,7 +168,8 @@ export class TableMerge {
         verdict = { withheld: true };
       // While an edit may bring a deleted row back, the branch keeps what the hub's delete did to its descendants.
       // A row that stays only because another refers to it can still be edited.
-      const stays = verdict.withheld || session.refusals.of(table, key);
+      const stays =
+        (verdict.withheld || session.refusals.of(table, key)) && (revives || refused?.has(table.identify(key)));
       if (followerOf(session, table, key)) verdict = { withheld: true };
       else if (base && local && !hub && stays) this.#kin?.stays(table, local, "revived");
       else if (base && local) this.#kin?.note(table, key, { base, changed: hub, other: local }, ["revived"]);

@@ -33,7 +33,9 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   const spool = new Spool(session);
   const tables = new Set([...sections.map(([table]) => table), ...swept.map(({ table }) => table)]);
   // Under the other policies, a row that the hub has deleted may come back.
-  const kin = session.context.link.twoWay === "hubWins" ? undefined : new Kin(session, spool);
+  // Where the hub wins, only a new row that it has refused can come back.
+  const mayRevive = session.context.link.twoWay !== "hubWins" || sections.some(([, { parts }]) => parts.refused);
+  const kin = mayRevive ? new Kin(session, spool) : undefined;
   const merges = new Map([...tables].map((table) => [table, new TableMerge(session, table, spool, kin)]));
   await suspendForeignKeys(
     session,
