@@ -14,8 +14,9 @@ function live(...args) {
   expect(status, `${stdout}${stderr}`).toBe(0);
 }
 
-// With changes of key, the run sometimes meets a limit that docs/guarantees.md lists: a row is left under both keys.
-const PARTS = ["--without", "keys,hub-keys"];
+// With these parts, the run sometimes meets two limits that docs/guarantees.md lists: a row that is left under both its
+// keys, and a total that waits with a held row.
+const PARTS = ["--without", "keys,hub-keys,held"];
 
 test("a hub and three branches that write throughout lose nothing", () => live("1000", ...PARTS), TIMEOUT_MS);
 
