@@ -3,6 +3,7 @@
 import type { Database, Transaction } from "../../model/database.ts";
 import type { Direction } from "../../model/storage.ts";
 import type { Context } from "../journal/context.ts";
+import type { HeldTexts } from "../journal/spill.ts";
 import { IdMap, type Translation } from "../replica/id-map.ts";
 import { ledgerName, writeLedger } from "../replica/ledger.ts";
 import { resolveTarget } from "../replica/linked-tables.ts";
@@ -21,6 +22,8 @@ export interface Attempt {
   readonly database: Database;
   readonly transaction: Transaction;
   readonly strategy: RetryStrategy;
+  /** These last until the try ends, its writes after the commit included. */
+  readonly texts: Pick<HeldTexts, "hold">;
   /** Runs `write` once the transaction has committed. A crash in between loses the write. */
   afterCommit(write: StorageWrite): void;
   /** Runs `write` both before and after the commit. The first run needs the lock released, and so costs another try. */

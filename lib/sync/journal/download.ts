@@ -2,8 +2,7 @@
 import { Refused } from "../../model/errors.ts";
 import type { Limits } from "../../model/limits.ts";
 import type { Blobs } from "../../model/storage.ts";
-import { type Held, spillingBuffer } from "./spill.ts";
-import { TemporaryFile } from "./temporary-file.ts";
+import { type Held, HeldTexts } from "./spill.ts";
 
 const READS_AT_ONCE = 4;
 
@@ -14,19 +13,13 @@ export class Download {
   readonly #blobs: Blobs;
   readonly #limits: Limits;
   readonly #copies = new Map<string, Copy>();
-  readonly #hold: (text: string, bytes: number) => Promise<Held<string>>;
-  #file?: TemporaryFile;
+  readonly #texts: HeldTexts;
   #closed = false;
 
   constructor(blobs: Blobs, limits: Limits) {
     this.#blobs = blobs;
     this.#limits = limits;
-    this.#hold = spillingBuffer(limits.fetchedBytes, (text) => {
-      // A read that ends after `close` must not open a file, which nothing would close.
-      if (this.#closed) return Promise.resolve(async () => text);
-      this.#file ??= new TemporaryFile();
-      return this.#file.append(text);
-    });
+    this.#texts = new HeldTexts(limits.fetchedBytes);
   }
 
   /** Stops at a blob that is missing or damaged, and leaves the error for whoever reads that blob. */
@@ -57,12 +50,12 @@ export class Download {
 
   /** Holds a text that was read from storage elsewhere, and returns how to read it. */
   hold(text: string): Promise<Held<string>> {
-    return this.#hold(text, text.length);
+    return this.#texts.hold(text);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#file?.close();
+    await this.#texts.close();
   }
 
   async #fetchOne(name: string): Promise<number | undefined> {

@@ -1,12 +1,10 @@
 /** The one buffer that spills. */
+import { TemporaryFile } from "./temporary-file.ts";
 
 /** Reads an item back, from memory or from wherever it was spilled. */
 export type Held<T> = () => Promise<T>;
 
-/**
- * Returns a function that keeps the first `room` bytes in memory, and hands the other items to `spill`. Inside a
- * transaction that is the database, which rolls them back. Before one it is a file, since no lock may be held yet.
- */
+/** Returns a function that keeps the first `room` bytes in memory, and hands the other items to `spill`. */
 export function spillingBuffer<T>(
   room: number,
   spill: (item: T) => Promise<Held<T>>,
@@ -16,4 +14,29 @@ export function spillingBuffer<T>(
     used += bytes;
     return used <= room ? async () => item : spill(item);
   };
+}
+
+/** Holds texts until it is closed: the first `room` characters in memory, and the rest in a temporary file. */
+export class HeldTexts {
+  readonly #hold: (text: string, bytes: number) => Promise<Held<string>>;
+  #file?: TemporaryFile;
+  #closed = false;
+
+  constructor(room: number) {
+    this.#hold = spillingBuffer(room, (text) => {
+      // A text that comes after `close` must not open a file, which nothing would close.
+      if (this.#closed) return Promise.resolve(async () => text);
+      this.#file ??= new TemporaryFile();
+      return this.#file.append(text);
+    });
+  }
+
+  hold(text: string): Promise<Held<string>> {
+    return this.#hold(text, text.length);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#file?.close();
+  }
 }

@@ -1,14 +1,15 @@
-/** Holds what a transaction works out now and writes later. What does not fit in memory waits in the database. */
+/** Holds what a transaction works out now and writes later. Past the memory, lists go to a file and maps to the database. */
 import { mapChunks, slices } from "../../model/chunks.ts";
 import type { Chunks, Database, Transaction } from "../../model/database.ts";
 import type { Limits } from "../../model/limits.ts";
 import { type Row, sizeOf } from "../../model/values.ts";
-import { type Held, spillingBuffer } from "../journal/spill.ts";
+import { type Held, type HeldTexts, spillingBuffer } from "../journal/spill.ts";
 import { MetadataStore } from "./metadata.ts";
 
 interface Place {
   readonly database: Database;
   readonly transaction: Transaction;
+  readonly texts: Pick<HeldTexts, "hold">;
   readonly context: { readonly link: { readonly id: string }; readonly limits: Limits };
 }
 
@@ -30,6 +31,11 @@ export interface ScratchMap<T> {
   values(): Chunks<T>;
 }
 
+/** Stands apart, so that the function which it returns keeps no items alive. */
+function parsed(text: Held<string>): Held<unknown[]> {
+  return async () => JSON.parse(await text()) as unknown[];
+}
+
 /** A transaction has at most one open at a time, and closes it before the commit. */
 export class Scratch {
   readonly #place: Place;
@@ -40,18 +46,11 @@ export class Scratch {
   readonly #hold: (items: unknown[], bytes: number) => Promise<Held<unknown[]>>;
   #mapBytes = 0;
 
-  /** By default there is room for a piece of two-way work, so that its rows need not pass through the database. */
+  /** By default there is room for a piece of two-way work, so that its rows stay in memory. */
   constructor(place: Place, partsInMemory = 10) {
     this.#place = place;
     this.#room = place.context.limits.partBytes * partsInMemory;
-    const store = this.#store<unknown[]>("lists");
-    let spilled = 0;
-    this.#hold = spillingBuffer(this.#room, async (items) => {
-      const id = String(spilled++);
-      this.#used.add(store);
-      await store.putLarge(place.transaction, [id, items]);
-      return async () => (await store.one(place.transaction, id)) as unknown[];
-    });
+    this.#hold = spillingBuffer(this.#room, async (items) => parsed(await place.texts.hold(JSON.stringify(items))));
   }
 
   rows(): ScratchList {

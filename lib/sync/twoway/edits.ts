@@ -5,7 +5,7 @@ import type { Row, Value } from "../../model/values.ts";
 import type { Context } from "../journal/context.ts";
 import { Journal } from "../journal/journal.ts";
 import type { UpBatch } from "../protocol/batch.ts";
-import { deserialise, serialise } from "../protocol/format.ts";
+import { deserialise } from "../protocol/format.ts";
 
 const number = z.string().regex(/^-?(Infinity|\d[\d.e+]{0,30})$/);
 const value = z.union([
@@ -102,8 +102,9 @@ export type Edit = EditsPart["edits"][number];
 
 export const upJournal = ({ storage, link }: Context): Journal<never> => new Journal(storage.blobs(link.id, "up"));
 
-export function putEdits(context: Context, batch: UpBatch, index: number, part: EditsPart): Promise<void> {
-  return context.storage.blobs(context.link.id, "up").put(upJournal(context).partName(batch, index), serialise(part));
+/** `json` is a serialised `EditsPart`. */
+export function putEdits(context: Context, batch: UpBatch, index: number, json: string): Promise<void> {
+  return context.storage.blobs(context.link.id, "up").put(upJournal(context).partName(batch, index), json);
 }
 
 export function malformed(table?: string): Refused {

@@ -16,6 +16,7 @@ import type { Direction } from "../../../model/storage.ts";
 import type { Row } from "../../../model/values.ts";
 import type { Context } from "../../journal/context.ts";
 import { Download } from "../../journal/download.ts";
+import { HeldTexts } from "../../journal/spill.ts";
 import type { State } from "../../protocol/state.ts";
 import { type Ledger, ledgerName } from "../../replica/ledger.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
@@ -87,6 +88,7 @@ export async function withRetries<T>(
   const written = new Set<string>();
   for (let strategy = new RetryStrategy(); ; ) {
     let worked = false;
+    const texts = new HeldTexts(context.limits.fetchedBytes);
     const writes: StorageWrite[] = [];
     const afterCommit = (write: StorageWrite): void => void writes.push(write);
     const aroundCommit = (name: string, write: StorageWrite): void => {
@@ -105,6 +107,7 @@ export async function withRetries<T>(
           database: within(database, transaction),
           transaction,
           strategy,
+          texts,
           afterCommit,
           aroundCommit,
         });
@@ -120,6 +123,8 @@ export async function withRetries<T>(
       else if (error instanceof Overtaken) strategy = new RetryStrategy();
       else if (error instanceof Detour) await error.errand();
       else if (!(error instanceof Retry)) throw error;
+    } finally {
+      await texts.close();
     }
   }
 }

@@ -6,15 +6,22 @@ import type { KeyChange } from "../../apply/key-changes.ts";
 import type { ApplySession } from "../../apply/session.ts";
 import { triggersThatRan } from "../../capture/triggers.ts";
 import type { Context } from "../../journal/context.ts";
+import type { Held } from "../../journal/spill.ts";
+import type { UpBatch } from "../../protocol/batch.ts";
+import { serialise } from "../../protocol/format.ts";
 import { type Base, basesOf } from "../../replica/bases.ts";
 import type { TargetKey } from "../../replica/keys.ts";
 import { MetadataStore } from "../../replica/metadata.ts";
 import { withhold } from "../../replica/withheld.ts";
 import { lineageOf } from "../../schema/branch-columns.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
-import type { Edit, EditsPart } from "../edits.ts";
+import { type Edit, type EditsPart, putEdits } from "../edits.ts";
+import { abridged } from "../large-values.ts";
 
-/** The batch in flight, kept at the branch until the hub acknowledges it, so that it can be published again if storage loses it. */
+/**
+ * The batch in flight, kept at the branch until the hub acknowledges it, so that it can be published again if storage loses it.
+ * It has digests for large values. The hub declines such a copy, and the branch then reads the rows again.
+ */
 export function outboxOf({ database, context }: { database: Database; context: Context }): MetadataStore<EditsPart> {
   return new MetadataStore(database, "outbox", context.link.id);
 }
@@ -57,6 +64,11 @@ export async function keepKeyChanges(
   );
 }
 
+function abridgedEdit({ linked }: TargetTable, edit: Edit): Edit {
+  const row = edit.row && abridged(linked, edit.row);
+  return row === edit.row ? edit : { ...edit, row };
+}
+
 export class Outbox {
   readonly number: number;
   parts = 0;
@@ -72,8 +84,8 @@ export class Outbox {
   /** How many more withheld rows may join, and whether some are left for the next batch. */
   questionsLeft: number;
   leavesQuestions = false;
-  /** The batch's only part, which can then be published without being read back. */
-  only?: EditsPart;
+  /** The parts as they go to storage, with their large values. */
+  readonly #whole: Held<string>[] = [];
   readonly #session: ApplySession;
   readonly #described = new Set<TargetTable>();
 
@@ -103,8 +115,16 @@ export class Outbox {
     const about = this.#described.has(table) ? {} : await this.#describe(table);
     this.#described.add(table);
     const part = { table: table.id, columns: table.columnNames, ...about, ...content };
-    this.only = this.parts === 0 ? { ...part, ...structuredClone(about) } : undefined;
-    await outboxOf(this.#session).putLarge(this.#session.transaction, [String(this.parts++).padStart(9, "0"), part]);
+    const { transaction, ledger, texts } = this.#session;
+    this.#whole.push(await texts.hold(serialise(part)));
+    // The batch after a declined one is kept whole, so an upload that always breaks off cannot hold its edits up for ever.
+    const kept = ledger.branch?.whole ? part : { ...part, edits: part.edits.map((edit) => abridgedEdit(table, edit)) };
+    await outboxOf(this.#session).putLarge(transaction, [String(this.parts++).padStart(9, "0"), kept]);
+  }
+
+  /** Call after the commit, within the same try. */
+  async upload(context: Context, batch: UpBatch): Promise<void> {
+    for (const [index, json] of this.#whole.entries()) await putEdits(context, batch, index, await json());
   }
 
   async #describe(table: TargetTable): Promise<Partial<EditsPart>> {

@@ -8,12 +8,13 @@ import { type ApplySession, openSession, saveLedger } from "../../apply/session.
 import type { Captured } from "../../capture/capture.ts";
 import { type Context, send } from "../../journal/context.ts";
 import type { UpBatch } from "../../protocol/batch.ts";
+import { serialise } from "../../protocol/format.ts";
 import { nextTicket, type State } from "../../protocol/state.ts";
 import { branchOf, hasMoreToSend, type Ledger } from "../../replica/ledger.ts";
 import { resolveTarget } from "../../replica/linked-tables.ts";
 import type { LinkedTable, Resolved } from "../../schema/linked-table.ts";
 import { bindTarget } from "../../schema/target-table.ts";
-import { type EditsPart, putEdits } from "../edits.ts";
+import { putEdits } from "../edits.ts";
 import { keepSurvey, type Survey, surveyIfLarge } from "../pieces/survey.ts";
 import { readResting, restingIn } from "../resting/resting-rows.ts";
 import { isRoundDue, Retries } from "../resting/retries.ts";
@@ -57,7 +58,7 @@ export async function sendEdits(context: Context, state: State): Promise<Capture
   ledger = stored.ledger;
   const { inFlight, number = 0 } = ledger.branch ?? {};
   if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
-    await publish(context, database, state, inFlight, stored.only);
+    await publish(context, database, state, inFlight, stored.uploaded);
   const more = due && hasMoreToSend(ledger.branch) && !inFlight;
   return { more, sentThrough, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
 }
@@ -150,7 +151,7 @@ function storeBatch(
   context: Context,
   state: State,
   survey?: Survey,
-): Promise<({ ledger: Ledger } & Pick<Outbox, "only">) | typeof BUSY> {
+): Promise<{ ledger: Ledger; uploaded?: true } | typeof BUSY> {
   return withRetries(context, "main", async (attempt) => {
     const { database, transaction } = attempt;
     const [ledger, resolved] = await resolveTarget(context, database, transaction);
@@ -218,7 +219,9 @@ function storeBatch(
     // If there is nothing to send, the held rows that do not rest have left the link.
     if (parts === 0 && gathered) await showHeld(session, []);
     await saveLedger(session);
-    return { ledger, only: outbox.only };
+    const { inFlight } = ledger.branch;
+    if (inFlight) attempt.afterCommit((context) => outbox.upload(context, inFlight));
+    return { ledger, uploaded: true };
   });
 }
 
@@ -228,10 +231,9 @@ async function publish(
   database: Database,
   state: State,
   batch: UpBatch,
-  only?: EditsPart,
+  uploaded?: true,
 ): Promise<void> {
-  if (only) await putEdits(context, batch, 0, only);
-  else if (!(await uploadOutbox(context, database, batch))) return;
+  if (!uploaded && !(await uploadOutbox(context, database, batch))) return;
   if (!(await context.store.swap(state.swap("up head", batch)))) return;
   context.report({ type: "captured", link: context.link.name, batch: batch.number, rows: batch.rows, loading: false });
   await send(context, "apply", "up", batch.number);
@@ -243,7 +245,7 @@ function uploadOutbox(context: Context, database: Database, batch: UpBatch): Pro
     const [{ branch }] = await resolveTarget(context, database, snapshot);
     if (branch?.inFlight?.id !== batch.id) return false;
     for await (const page of outboxOf({ database, context }).pages(snapshot)) {
-      for (const [index, part] of page) await putEdits(context, batch, Number(index), part);
+      for (const [index, part] of page) await putEdits(context, batch, Number(index), serialise(part));
     }
     return true;
   });
