@@ -61,13 +61,16 @@ export function createTable(database, name, parent) {
     ${parent ? `; CREATE INDEX ${name}_parent ON ${name} (parent)` : ""}`);
 }
 
+/** A FROM clause for the numbers from `first` to `last`, in the column `id`. */
+export function numbers(first, last) {
+  const digits = Array.from({ length: String(last - first).length }, (_, i) => i);
+  const ten = Array.from({ length: 10 }, (_, n) => `SELECT ${n} AS n`).join(" UNION ALL ");
+  return `(SELECT ${digits.map((i) => `d${i}.n * ${10 ** i}`).join(" + ")} + ${first} AS id
+    FROM ${digits.map((i) => `(${ten}) AS d${i}`).join(", ")}) AS numbers WHERE id <= ${last}`;
+}
+
 /** Inserts the ids from `first` to `last` in one statement, with parents from 1 to `parents`. */
 export function fill(database, table, first, last, parents = 1000) {
-  const count = last - first + 1;
-  const digits = Array.from({ length: String(count - 1).length }, (_, i) => i);
-  const ten = Array.from({ length: 10 }, (_, n) => `SELECT ${n} AS n`).join(" UNION ALL ");
-  const numbers = `SELECT ${digits.map((i) => `d${i}.n * ${10 ** i}`).join(" + ")} + ${first} AS id
-    FROM ${digits.map((i) => `(${ten}) AS d${i}`).join(", ")}`;
   const [name, placed] =
     database.engine === "sqlite"
       ? [
@@ -80,7 +83,7 @@ export function fill(database, table, first, last, parents = 1000) {
         ];
   return database.exec(`INSERT INTO ${table} (${COLUMNS})
     SELECT id, id % ${parents} + 1, ${name}, CAST(id % 99991 AS decimal(12, 2)) / 4.0, ${placed}, NULLIF(id % 50, 0)
-    FROM (${numbers}) AS numbers WHERE id <= ${last} ORDER BY id`);
+    FROM ${numbers(first, last)} ORDER BY id`);
 }
 
 /** No figure is reported for a copy that is not right. */

@@ -1,6 +1,7 @@
-import { directCopy, rowByRow } from "./baselines.js";
+import { directCopy, pagesOf, rowByRow } from "./baselines.js";
 import { checkEqual, createTable, fill } from "./databases.js";
 import { median, timed } from "./rig.js";
+import { createWide, digestOf, fillWide, WIDE } from "./wide-table.js";
 
 /** Opens connections and compiles statements on both paths, as a function app that is already running has. */
 async function warmUp(source, target, rowferry) {
@@ -19,32 +20,52 @@ async function pair(rig, tables, links) {
   return { source, target };
 }
 
-export async function load(rig, { rows, rounds }) {
+export const load = (rig, { rows, rounds }) =>
+  firstLoad(rig, rows, rounds, { create: createTable, fill: (source, table) => fill(source, table, 1, rows) });
+
+/** A tenth of the rows, since each has eight times the values. */
+export const wideLoad = (rig, { rows, rounds }) =>
+  firstLoad(rig, rows / 10, rounds, {
+    create: createWide,
+    fill: (source, table) => fillWide(source, table, rows / 10),
+    columns: WIDE,
+  });
+
+async function firstLoad(rig, rows, rounds, { create, fill, columns }) {
   const turns = Array.from({ length: rounds }, (_, round) => round);
   const links = Object.fromEntries(
     turns.map((round) => [`load${round}`, { tables: [{ name: "item", as: `copy${round}` }] }]),
   );
-  const { source, target } = await pair(rig, [["item"]], links);
-  await fill(source, "item", 1, rows);
-  for (const round of turns) await createTable(target, `copy${round}`);
+  const { source, target } = await pair(rig, [], links);
+  await create(source, "item");
+  await fill(source, "item");
+  for (const round of turns) await create(target, `copy${round}`);
+  const expected = await digestOf(pagesOf(source, "item", columns));
+  const check = async (table) => {
+    if ((await digestOf(pagesOf(target, table, columns))) !== expected)
+      throw new Error(`${table} differs after the copy.`);
+  };
   const rowferry = await rig.start();
   await rowferry("setup");
   await warmUp(source, target, rowferry);
 
   const results = [];
   for (const round of turns) {
-    await target.exec("DROP TABLE item");
-    await createTable(target, "item");
-    const direct = await timed(() => directCopy(source, target, "item"));
-    await checkEqual(source, target, ["item"]);
+    await target.exec("DROP TABLE IF EXISTS item");
+    await create(target, "item");
+    const before = process.cpuUsage();
+    const direct = await timed(() => directCopy(source, target, "item", columns));
+    const { user, system } = process.cpuUsage(before);
+    await check("item");
     const ours = await rowferry("sync", `load${round}`);
-    await checkEqual(source, { rows: (sql) => target.rows(sql.replace(/item$/, `copy${round}`)) }, ["item"]);
-    results.push({ direct, ...ours });
+    await check(`copy${round}`);
+    results.push({ direct, directMicros: user + system, ...ours });
   }
   return {
     "direct copy, rows/s": median(results.map(({ direct }) => (rows / direct) * 1000)),
     "rowferry, rows/s": median(results.map(({ ms }) => (rows / ms) * 1000)),
     "rowferry / direct copy": median(results.map(({ direct, ms }) => direct / ms)),
+    "direct copy, µs of its own CPU per row": median(results.map(({ directMicros }) => directMicros / rows)),
     "rowferry, µs of its own CPU per row": median(results.map(({ cpuMs }) => (cpuMs / rows) * 1000)),
     "peak MB": results.at(-1).peakMB,
   };
