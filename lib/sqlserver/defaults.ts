@@ -46,7 +46,8 @@ export function readDefault(sql: string | null | undefined, type: ColumnType): V
   if (cell === undefined) return undefined;
   if (type.kind === "guid") return `${cell}`.toUpperCase();
   if (type.kind === "integer") return integerValue(`${cell}`);
-  return ["text", "date", "boolean", "binary"].includes(type.kind) ? decoderFor(type)(cell) : value;
+  if (type.kind === "text" || type.kind === "date") return cell as string;
+  return type.kind === "boolean" || type.kind === "binary" ? decoderFor(type)?.(cell) : value;
 }
 
 /** Undefined for a value that the column cannot hold. */

@@ -47,7 +47,7 @@ export function carried({ sql, type }: Term): string {
   // Style 1 keeps the white space between elements; left alone, datetime loses its seconds and money two decimals.
   if (type.kind === "xml") return `CONVERT(${carrier}, ${sql}, 1)`;
   if (type.native === "datetime" || type.native === "smalldatetime") return `CONVERT(${carrier}, ${sql}, 121)`;
-  if (type.native.endsWith("money")) return `CAST(TRY_CAST(${sql} AS decimal(19, 4)) AS ${carrier})`;
+  if (type.native.endsWith("money")) return `CAST(CAST(${sql} AS decimal(19, 4)) AS ${carrier})`;
   return `CAST(${sql} AS ${carrier})`;
 }
 

@@ -4,7 +4,7 @@ import { collect } from "../model/chunks.ts";
 import type { Chunks } from "../model/database.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Column } from "../model/schema.ts";
-import { type Row, sizeOf, textOf } from "../model/values.ts";
+import { type Row, sizeOf, textOf, type Value } from "../model/values.ts";
 import {
   CHUNK_ROWS,
   FINGERPRINT,
@@ -122,7 +122,12 @@ export class SqlServerSession implements Session {
     const full = (): boolean => chunk.length >= CHUNK_ROWS || size >= LIMITS.partBytes;
     request.on("row", (cells: Cell[]) => {
       if (takenByDeferred(cells)) return;
-      const row = decoders.map((decode, i) => decode(cells[i] ?? null));
+      // The driver makes a new array for each row, so it is decoded in place.
+      const row = cells as Value[];
+      for (let i = 0; i < decoders.length; i++) {
+        const decode = decoders[i];
+        if (decode) row[i] = decode(cells[i] ?? null);
+      }
       chunk.push(row);
       size += sizeOf(row);
       if (!full()) return;

@@ -7,7 +7,8 @@ import { INTEGER_RANGES, isFixedLength, isLegacyLarge } from "./types.ts";
 /** What the driver sends and receives without loss. */
 export type Cell = null | string | number | boolean | Buffer;
 
-export function decoderFor({ kind }: ColumnType): (cell: Cell) => Value {
+/** Undefined where the cell is the value already. */
+export function decoderFor({ kind }: ColumnType): ((cell: Cell) => Value) | undefined {
   switch (kind) {
     case "boolean":
       return (cell) => (cell === null ? null : Number(cell));
@@ -19,7 +20,7 @@ export function decoderFor({ kind }: ColumnType): (cell: Cell) => Value {
     case "clr":
       return (cell) => (cell === null ? null : bytesValue(cell as Buffer));
     default:
-      return (cell) => cell as string | null;
+      return undefined;
   }
 }
 
@@ -37,12 +38,12 @@ export function encoderFor(type: ColumnType): Encoder {
       return (value) => encodeFloat(type, value);
     case "text":
     case "xml":
-      return (value) => encodeText(type, value);
+      return textEncoder(type);
     case "binary":
     case "clr":
       return (value) => encodeBytes(type, value);
     case "guid":
-      return (value) => (typeof value === "string" ? GUID.exec(value)?.[1] : undefined);
+      return encodeGuid;
     default:
       return momentEncoder(type);
   }
@@ -77,7 +78,8 @@ function decimalEncoder({ native, precision = 38, scale = 0 }: ColumnType): Enco
     const asItIs = typeof value === "string" && fits.test(value);
     const plain = asItIs ? value : plainNumber(value);
     if (plain === undefined || !(asItIs || fits.test(plain))) return undefined;
-    if (!bits) return plain;
+    // Five characters are too few for a number past the smaller type's range, and fourteen for the larger's.
+    if (!bits || plain.length <= (bits === 32 ? 5 : 14)) return plain;
     const [whole, fraction = ""] = plain.split(".");
     const units = BigInt(`${whole}${fraction.padEnd(scale, "0")}`);
     return BigInt.asIntN(bits, units) === units ? plain : undefined;
@@ -98,12 +100,20 @@ function encodeFloat({ native }: ColumnType, value: NonNullable<Value>): Cell | 
 
 const finite = (float: number): number | undefined => (Number.isFinite(float) ? float : undefined);
 
-function encodeText(type: ColumnType, value: NonNullable<Value>): Cell | undefined {
-  if (typeof value === "object" && ("bytes" in value || "rawText" in value || "digest" in value)) return undefined;
-  const text = textOf(value);
-  if (text.length > (type.length ?? Infinity)) return undefined;
-  // Where a letter may take several bytes, the server must do the padding.
-  return isFixedLength(type) && (!type.codePage || isAscii(text)) ? text.padEnd(type.length ?? 0) : text;
+function textEncoder(type: ColumnType): Encoder {
+  const [longest, isFixed] = [type.length ?? Infinity, isFixedLength(type)];
+  return (value) => {
+    if (typeof value === "object" && ("bytes" in value || "rawText" in value || "digest" in value)) return undefined;
+    const text = typeof value === "string" ? value : textOf(value);
+    if (text.length > longest) return undefined;
+    // Where a letter may take several bytes, the server must do the padding.
+    return isFixed && (!type.codePage || isAscii(text)) ? text.padEnd(type.length ?? 0) : text;
+  };
+}
+
+function encodeGuid(value: NonNullable<Value>): Cell | undefined {
+  if (typeof value !== "string" || !GUID.test(value)) return undefined;
+  return value.length === 36 ? value : value.replace(GUID, "$1");
 }
 
 export const isAscii = (text: string): boolean => !/[\u0080-\uffff]/.test(text);
@@ -134,11 +144,11 @@ function exists(native: string, { date = "2000-01-01", time }: Moment): boolean 
 /** Every day but 29 February, in years that every type has. */
 const USUAL_DAY = String.raw`(?:19\d\d|20[0-6]\d)-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)`;
 
-/** How a column of this very type spells its usual values. */
+/** How a column of this very type spells its usual values, with or without the zeros that end a fraction. */
 function ownSpelling({ native, scale = 0 }: ColumnType): RegExp | undefined {
   const minute = String.raw`(?:[01]\d|2[0-3]):[0-5]\d`;
   const second = String.raw`${minute}:[0-5]\d`;
-  const clock = scale > 0 ? String.raw`${second}\.\d{${scale}}` : second;
+  const clock = scale > 0 ? String.raw`${second}(?:\.\d{1,${scale}})?` : second;
   const pattern = {
     date: USUAL_DAY,
     time: clock,

@@ -68,6 +68,9 @@ test("a query's tables are told from its columns", () => {
 
 test.each([
   ["datetime2", 3, "2021-12-31 23:59:59.120", "2021-12-31 23:59:59.120"],
+  ["datetime2", 3, "2021-12-31 23:59:59.1", "2021-12-31 23:59:59.1"],
+  ["datetime2", 3, "2021-12-31 23:59:59", "2021-12-31 23:59:59"],
+  ["datetime2", 3, "2021-12-31 23:59:59.", undefined],
   ["datetime2", 2, "2021-12-31 23:59:59.123", undefined],
   ["datetime2", 3, "2021-12-31 24:00:00.000", undefined],
   ["datetimeoffset", 0, "2021-01-30 10:00:00 -05:30", "2021-01-30 10:00:00 -05:30"],
@@ -77,6 +80,17 @@ test.each([
   ["smalldatetime", 0, "2079-12-02 10:00:00.000", undefined],
 ])("%s with scale %i is sent %s as %s", (native, scale, value, expected) => {
   expect(encoderFor(type(native, scale))(value)).toBe(expected);
+});
+
+test.each([
+  ["smallmoney", "99999", "99999"],
+  ["smallmoney", "214749", undefined],
+  ["money", "99999999999999", "99999999999999"],
+  ["money", "922337203685478", undefined],
+  ["uniqueidentifier", "{6F9619FF-8B86-D011-B42D-00C04FC964FF}", "6F9619FF-8B86-D011-B42D-00C04FC964FF"],
+  ["uniqueidentifier", "6F9619FF-8B86-D011-B42D-00C04FC964FG", undefined],
+])("%s is sent %s as %s", (native, value, expected) => {
+  expect(encoderFor(parseType({ native, bytes: 8, precision: 19, scale: 4 }))(value)).toBe(expected);
 });
 
 test.each([2023, 2024])("a date takes the days that %i has, and no others", (year) => {
