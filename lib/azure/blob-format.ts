@@ -36,8 +36,8 @@ export class BlobFormat {
     });
   }
 
-  async encode(text: string): Promise<Buffer> {
-    const bytes = Buffer.from(text);
+  async encode(text: string | Buffer): Promise<Buffer> {
+    const bytes = typeof text === "string" ? Buffer.from(text) : text;
     if (bytes.length > this.maxBytes) {
       throw new Refused({
         code: "row-too-large",

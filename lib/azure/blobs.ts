@@ -39,7 +39,7 @@ export class AzureBlobs implements Blobs {
     });
   }
 
-  put(name: string, text: string): Promise<void> {
+  put(name: string, text: string | Buffer): Promise<void> {
     return this.#guarded(() => this.#upload(name, text, {}));
   }
 
@@ -75,7 +75,7 @@ export class AzureBlobs implements Blobs {
     await this.#guarded(() => unlessMissing(this.#container.deleteBlob(this.#format.path(name), deadline())));
   }
 
-  async #upload(name: string, text: string, options: BlockBlobUploadOptions): Promise<void> {
+  async #upload(name: string, text: string | Buffer, options: BlockBlobUploadOptions): Promise<void> {
     const body = await this.#format.encode(text);
     const blob = this.#container.getBlockBlobClient(this.#format.path(name));
     await creatingOnDemand(

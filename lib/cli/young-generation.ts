@@ -11,6 +11,9 @@ const WORKER_SEMI_SPACE_MB = 8;
 // Only threads that start later take these limits. The growth factor, set below, is shared by all threads.
 for (const limit of ["min", "max"]) setFlagsFromString(`--${limit}-semi-space-size=${WORKER_SEMI_SPACE_MB}`);
 
+// V8 would learn from a catalog's rows, which are kept, to put all that the driver reads straight into the old heap.
+setFlagsFromString("--no-allocation-site-pretenuring");
+
 let growing = true;
 
 // An idle process shrinks its young generation, which must then be allowed to grow again.

@@ -20,7 +20,7 @@ export class EmbeddedBlobs implements Blobs {
     return this.#write("INSERT INTO blobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", name, text);
   }
 
-  async put(name: string, text: string): Promise<void> {
+  async put(name: string, text: string | Buffer): Promise<void> {
     await this.#write("REPLACE INTO blobs VALUES (?, ?, ?, ?)", name, text);
   }
 
@@ -56,7 +56,7 @@ export class EmbeddedBlobs implements Blobs {
     );
   }
 
-  async #write(sql: string, name: string, text: string): Promise<boolean> {
+  async #write(sql: string, name: string, text: string | Buffer): Promise<boolean> {
     const [path, body] = [this.#format.path(name), await this.#format.encode(text)];
     return this.#file.run((prepare) => prepare(sql).run(this.#container, path, Date.now(), body).changes > 0);
   }

@@ -7,7 +7,8 @@ export type Direction = "main" | "up";
 export interface Blobs {
   /** Writes only if the name is free, and says whether it was. Of any number of racers, exactly one wins. */
   create(name: string, text: string): Promise<boolean>;
-  put(name: string, text: string): Promise<void>;
+  /** A Buffer holds the text in UTF-8. */
+  put(name: string, text: string | Buffer): Promise<void>;
   /** Undefined when the blob, or its whole container, is missing. */
   read(name: string): Promise<string | undefined>;
   /** In order of name. */

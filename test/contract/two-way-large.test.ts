@@ -17,7 +17,7 @@ async function valuesStored(world, work) {
   world.storage.blobs = (...args) => {
     const inner = blobs.apply(world.storage, args);
     const counted = (method) => (name, json) => {
-      count += json.match(/(\w)\1{19999}/g)?.length ?? 0;
+      count += String(json).match(/(\w)\1{19999}/g)?.length ?? 0;
       return inner[method](name, json);
     };
     return { ...inner, put: counted("put"), create: counted("create") };

@@ -75,6 +75,8 @@ describe.each(Object.keys(STORAGES))("%s", (kind) => {
     const text = `\ufeff\0é😀${"row,".repeat(100_000)}`;
     await blobs.put("a/b", text);
     expect(await blobs.read("a/b")).toBe(text);
+    await blobs.put("a/b", Buffer.from("é表😀"));
+    expect(await blobs.read("a/b")).toBe("é表😀");
     await blobs.put("a/b", "");
     expect([await blobs.create("a/b", "x"), await blobs.read("a/b")]).toEqual([false, ""]);
   });

@@ -18,7 +18,7 @@ export class MemoryStorage implements Storage {
   blobs(linkId, direction) {
     const root = `${linkId}/${direction}/`;
     const self = this;
-    const put = (name, text) => this.files.set(root + name, { text, writtenAt: this.#now() });
+    const put = (name, text) => this.files.set(root + name, { text: String(text), writtenAt: this.#now() });
     return {
       create: (name, text) => this.#call(() => !this.files.has(root + name) && Boolean(put(name, text))),
       put: (name, text) => this.#call(() => void put(name, text)),

@@ -39,10 +39,10 @@ export class BatchWriter {
     return new SectionWriter(this, table, this.#limits);
   }
 
-  async store(json: string, bytes: number): Promise<Part> {
+  async store(json: Buffer, bytes: number): Promise<Part> {
     if (this.#inlineBytes + bytes <= this.#limits.partBytes * INLINE_SHARE_OF_PART) {
       this.#inlineBytes += bytes;
-      return { rows: JSON.parse(json) };
+      return { rows: JSON.parse(json.toString()) };
     }
     if (this.#uploads.length >= UPLOADS_AT_ONCE) await this.#uploads.shift();
     const blob = this.#store.partName(this.batch, this.#names.length);
@@ -65,12 +65,23 @@ export class BatchWriter {
   }
 }
 
-/** A part that is being filled. Its rows are kept as JSON, which costs the garbage collector nothing. */
+/** A part that is being filled. Its rows are kept as bytes, since strings that outlive a few rows fill the old heap. */
 interface OpenPart {
-  /** Each is some rows, with commas between them. */
-  readonly runs: string[];
+  /** Each is a JSON array of some rows. */
+  readonly runs: Buffer[];
   rows: number;
   bytes: number;
+}
+
+const COMMA = Buffer.from(",");
+
+/** The items of these JSON arrays, none of which is empty, as one array. */
+function joinArrays(arrays: readonly Buffer[]): Buffer {
+  const last = arrays.length - 1;
+  if (last === 0) return arrays[0] as Buffer;
+  return Buffer.concat(
+    arrays.flatMap((array, i) => (i < last ? [array.subarray(i === 0 ? 0 : 1, -1), COMMA] : [array.subarray(1)])),
+  );
 }
 
 export class SectionWriter {
@@ -104,7 +115,7 @@ export class SectionWriter {
       this.bytes += size;
       const full = open.bytes >= partBytes || open.rows >= partRows;
       if (!full && next < rows.length) continue;
-      open.runs.push(JSON.stringify(rows.slice(first, next)).slice(1, -1));
+      open.runs.push(Buffer.from(JSON.stringify(rows.slice(first, next))));
       first = next;
       if (full) await this.#flush(stream, open);
     }
@@ -127,7 +138,7 @@ export class SectionWriter {
   }
 
   async #flush(stream: Stream, open: OpenPart): Promise<void> {
-    const part = await this.#writer.store(`[${open.runs.splice(0).join()}]`, open.bytes);
+    const part = await this.#writer.store(joinArrays(open.runs.splice(0)), open.bytes);
     this.#parts[stream] ??= [];
     this.#parts[stream].push(part);
     open.rows = 0;

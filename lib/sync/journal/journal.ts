@@ -44,7 +44,7 @@ export class Journal<M extends { readonly batch: { readonly number: number } }> 
   }
 
   /** `json` is an array of rows. */
-  putPart(name: string, json: string): Promise<void> {
+  putPart(name: string, json: Buffer): Promise<void> {
     return this.#blobs.put(name, json);
   }
 

@@ -9,8 +9,8 @@ const OF_JOURNAL = /^(batches|parts)\//;
 export function directStorage(storage: Storage, take: (message: Message) => void): Storage {
   const last = new Map<string, readonly [name: string, text: string]>();
   const keepingLast = (blobs: Blobs, journal: string): Blobs => {
-    const keep = (name: string, text: string): void => {
-      if (OF_JOURNAL.test(name) && text.length <= KEPT_LENGTH) last.set(journal, [name, text]);
+    const keep = (name: string, text: string | Buffer): void => {
+      if (OF_JOURNAL.test(name) && text.length <= KEPT_LENGTH) last.set(journal, [name, text.toString()]);
     };
     return {
       async create(name, text) {

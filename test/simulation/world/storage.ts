@@ -67,7 +67,7 @@ export class StorageAccount {
   }
 
   #blobs(call, blobs) {
-    const put = (name, text) => void blobs().set(name, { text, writtenAt: this.#world.scheduler.now });
+    const put = (name, text) => void blobs().set(name, { text: String(text), writtenAt: this.#world.scheduler.now });
     const create = (name, text) => {
       if (blobs().has(name) && !this.#world.ignores("create-if-absent")) return false;
       put(name, text);
