@@ -35,6 +35,8 @@ export interface SqliteOptions {
 
 /** 16 MB of pages for the file and for the staging tables. With the driver's 2 MB, a load takes a tenth more CPU. */
 const CACHE = "PRAGMA cache_size = -16000; PRAGMA temp.cache_size = -16000";
+/** A reader seldom returns to a page, and several may be open beside the writer. */
+const READ_CACHE = "PRAGMA cache_size = -4000; PRAGMA temp.cache_size = -4000";
 
 async function alter(session: SqliteSession, statements: readonly string[]): Promise<void> {
   const discount = discountAlterations(session);
@@ -100,7 +102,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
     }
   }
 
-  const reading = [CACHE, "BEGIN", "SELECT 1 FROM sqlite_schema LIMIT 1"];
+  const reading = [READ_CACHE, "BEGIN", "SELECT 1 FROM sqlite_schema LIMIT 1"];
   // The ledger must not report a batch that a power cut could still take back.
   const durable = (checked: boolean): string => `${CACHE}; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ${checked}`;
   const writing = (checked = true): string[] => [durable(checked), "BEGIN IMMEDIATE"];

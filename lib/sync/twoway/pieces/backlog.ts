@@ -1,4 +1,5 @@
 /** Changed rows that are too many for one transaction, and which of them go into the next. */
+import { hashOf, TieIndex } from "./tie-index.ts";
 
 /** How firmly one change is tied to another. A group that is too large for a piece gives up its loosest ties first. */
 export const TIE = {
@@ -21,7 +22,7 @@ export interface Ties {
   readonly wants: [tag: string, firmness: Firmness][];
 }
 
-export interface Change extends Ties {
+export interface Change {
   readonly name: string;
   /** A small row weighs 1. */
   readonly weight: number;
@@ -33,46 +34,61 @@ const PIECES_PER_GROUP = 2;
 const totalWeight = (changes: Iterable<Change>): number => [...changes].reduce((sum, { weight }) => sum + weight, 0);
 
 export class Backlog<C extends Change> {
-  /** In order of arrival. A change that replaces another keeps its place. */
-  readonly #changes = new Map<string, C>();
-  /**
-   * The changes that offer each tag. Removed changes stay listed and are skipped, which is cheaper than taking them
-   * out.
-   */
-  readonly #offers = new Map<string, C[]>();
+  /** Each change's number, in order of arrival. A change that replaces another keeps its place, under a new number. */
+  readonly #numbers = new Map<string, number>();
+  /** By number. A removed change leaves a gap, and its ties stay, which is cheaper than taking them out. */
+  readonly #changes: (C | undefined)[] = [];
+  readonly #ties = new TieIndex();
 
   get size(): number {
-    return this.#changes.size;
+    return this.#numbers.size;
   }
 
   get(name: string): C | undefined {
-    return this.#changes.get(name);
+    const number = this.#numbers.get(name);
+    return number === undefined ? undefined : this.#changes[number];
   }
 
-  values(): IterableIterator<C> {
-    return this.#changes.values();
+  *values(): IterableIterator<C> {
+    for (const number of this.#numbers.values()) yield this.#changes[number] as C;
   }
 
   /** Whether a change offers the tag, or did before it was removed. */
   isOffered(tag: string): boolean {
-    return this.#offers.has(tag);
+    return this.#ties.isOffered(hashOf(tag));
   }
 
+  /** This goes by the tag's hash, so once in 2^51 it has a change that offers another. */
   offering(tag: string): C[] {
-    return this.#offers.get(tag)?.filter((change) => this.#changes.get(change.name) === change) ?? [];
+    return this.#ties.offering(hashOf(tag)).flatMap((number) => this.#changes[number] ?? []);
   }
 
-  add(change: C): void {
-    this.#changes.set(change.name, change);
-    for (const tag of change.offers) {
-      const offering = this.#offers.get(tag);
-      if (offering) offering.push(change);
-      else this.#offers.set(tag, [change]);
+  add(change: C, ties: Ties): void {
+    this.#vacate(change.name);
+    this.#numbers.set(change.name, this.#changes.length);
+    this.#ties.add(this.#changes.length, ties.offers, ties.wants);
+    this.#changes.push(change);
+  }
+
+  /** Makes these changes go together, unless they have been tied by this tag before. */
+  tie(changes: readonly C[], tag: string): void {
+    const tied = this.offering(tag);
+    for (const change of changes) {
+      const number = this.#numbers.get(change.name);
+      if (number !== undefined && !tied.includes(change)) this.#ties.add(number, [tag], [[tag, TIE.needs]]);
     }
   }
 
   remove(changes: Iterable<C>): void {
-    for (const { name } of changes) this.#changes.delete(name);
+    for (const { name } of changes) {
+      this.#vacate(name);
+      this.#numbers.delete(name);
+    }
+  }
+
+  #vacate(name: string): void {
+    const number = this.#numbers.get(name);
+    if (number !== undefined) this.#changes[number] = undefined;
   }
 
   /**
@@ -121,7 +137,7 @@ export class Backlog<C extends Change> {
     most: number,
   ): Set<C> | undefined {
     const group = new Set([seed]);
-    const followed = new Set<string>();
+    const followed = new Set<number>();
     let weight = 0;
     for (const change of group) {
       weight += change.weight;
@@ -130,9 +146,13 @@ export class Backlog<C extends Change> {
           tangled.set(member, Math.min(firmness, tangled.get(member) ?? firmness));
         return undefined;
       }
-      for (const [tag, own] of change.wants) {
-        if (own > firmness || followed.size === followed.add(tag).size) continue;
-        for (const other of this.offering(tag)) if (!piece.has(other)) group.add(other);
+      const number = this.#numbers.get(change.name);
+      for (const hash of number === undefined ? [] : this.#ties.wanted(number, firmness)) {
+        if (followed.size === followed.add(hash).size) continue;
+        for (const offering of this.#ties.offering(hash)) {
+          const other = this.#changes[offering];
+          if (other && !piece.has(other)) group.add(other);
+        }
       }
     }
     return group;

@@ -11,7 +11,7 @@ import { presentRows } from "../../replica/table.ts";
 import type { TargetTable } from "../../schema/target-table.ts";
 import { Backlog, type Change } from "./backlog.ts";
 import { mayEndReload, Sweep } from "./sweep.ts";
-import { changeName, tieHalf, tiesNeedRow, tiesOf, weightOf } from "./ties.ts";
+import { changeName, movedTag, tiesNeedRow, tiesOf, weightOf } from "./ties.ts";
 
 /** The streams whose rows are divided among the pieces by key. Any other stream goes whole with the first piece. */
 const DEALT = ["upserts", "deletes"] as const;
@@ -152,16 +152,11 @@ class HubBatch implements Pieces {
         const after = stream === "upserts" ? pick(rows[i] as Row, positions) : undefined;
         const ties = tiesOf(session.target, table, before, after);
         const moved = moves.get(name);
-        if (moved) tieHalf(ties, moved);
         const others = this.#backlog.get(name)?.places.filter(([other]) => other !== source) ?? [];
         const weight = weightOf(session.context.limits, after ?? before);
-        this.#backlog.add({
-          name,
-          weight,
-          offers: ties.offers,
-          wants: ties.wants,
-          places: [...others, [source, this.#row + i]],
-        });
+        const change: HubChange = { name, weight, places: [...others, [source, this.#row + i]] };
+        this.#backlog.add(change, ties);
+        if (moved) this.#backlog.tie([change], movedTag(moved));
       }
     }
   }

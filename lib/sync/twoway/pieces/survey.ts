@@ -27,17 +27,9 @@ import { survivingKeys } from "../branch/surviving-rows.ts";
 import { abridged } from "../large-values.ts";
 import type { RestingRows } from "../resting/resting-rows.ts";
 import type { Retries } from "../resting/retries.ts";
-import { Backlog, type Change } from "./backlog.ts";
-import { changeName, tieAdopted, tieHalf, tieHandover, tiesOf, weightOf } from "./ties.ts";
-
-interface Unsent extends Change {
-  readonly table: string;
-  readonly key: TargetKey;
-  readonly gone: boolean;
-  readonly occasion: Occasion;
-  /** The latest sync request before the look that preceded the row's change. A later request waits for the row. */
-  readonly ticket: number;
-}
+import { Backlog } from "./backlog.ts";
+import { changeName, movedTag, tieAdopted, tieHandover, tiesOf, weightOf } from "./ties.ts";
+import { keyOfUnsent, sightingsIn, type Unsent } from "./unsent-row.ts";
 
 /** What one look at the branch reads. `reader` must not be older than the snapshot. */
 interface View {
@@ -141,7 +133,8 @@ export class Survey {
     }
     // Finding changes of key reads all of a table's log since the first piece. Every such change leaves a key without a
     // row, so only tables with such a key are read.
-    const mayRekey = new Set([...backlog.values()].flatMap(({ gone, table }) => (gone ? table : [])));
+    const mayRekey = new Set<string>();
+    for (const { sighting } of backlog.values()) if (sighting.gone) mayRekey.add(sighting.table);
     for (const inspected of all) {
       const { table } = inspected;
       for (const key of await survivingKeys(session, table)) {
@@ -160,11 +153,13 @@ export class Survey {
     // A declined batch that took on a further piece each time would grow slower, and so likelier to be declined again.
     const wasDeclined = branchOf(session.ledger).whole;
     const piece = backlog.choose(session.context.limits.pieceRows, present, wasDeclined);
-    const byTable = groupBy([...piece], ({ table }) => table);
+    const byTable = groupBy([...piece], ({ sighting }) => sighting.table);
     const isLeft = (row: Unsent | undefined): boolean => row !== undefined && !piece.has(row);
+    let servesSync = true;
+    for (const row of backlog.values()) servesSync &&= row.sighting.ticket >= ticket || !isLeft(row);
     return {
       last: piece.size === backlog.size,
-      servesSync: ![...backlog.values()].some((row) => row.ticket < ticket && isLeft(row)),
+      servesSync,
       passesOverResting: this.#seen.passesOverResting,
       selectionOf: (inspected) => ({
         rows: rowsOf(snapshot, inspected, byTable.get(inspected.table.id) ?? []),
@@ -181,7 +176,7 @@ export class Survey {
   async #add(view: View, table: TargetTable, found: readonly Found[], occasion: Occasion): Promise<void> {
     const { context, target } = view;
     const same = comparer(context, table);
-    const likenesses = likenessesOf(table);
+    const [likenesses, sightingOf] = [likenessesOf(table), sightingsIn(table.id)];
     const bases = await readBases(view, table).get(found.map(([key]) => key));
     for (const [i, [key, row]] of found.entries()) {
       const [stored, local] = [bases[i], row && abridged(table.linked, row)];
@@ -193,24 +188,15 @@ export class Survey {
       const rests = occasion !== "ask" && view.resting.withKey(table, key).length > 0;
       if (rests ? this.#seen.passesOverResting : !isUnsent) continue;
       const name = changeName(table, key);
-      const known = this.#backlog.get(name);
+      const known = this.#backlog.get(name)?.sighting;
       // What the log has said of a key outweighs what a later look makes of it.
       const first = known?.gone === !row && occasion !== "logged" ? known.occasion : occasion;
       const ties = tiesOf(target, table, base, local);
       // The hub adds to an adopted total only the rows that come with it.
       if (isAdopted) tieAdopted(ties, table);
       tieHandover(ties, table, likenesses, base, local);
-      this.#backlog.add({
-        offers: ties.offers,
-        wants: ties.wants,
-        name,
-        weight: weightOf(context.limits, row),
-        table: table.id,
-        key,
-        gone: !row,
-        occasion: first,
-        ticket: known?.ticket ?? this.#seen.ticket,
-      });
+      const sighting = sightingOf(!row, first, known?.ticket ?? this.#seen.ticket);
+      this.#backlog.add({ name, weight: weightOf(context.limits, row), sighting }, ties);
     }
   }
 
@@ -223,7 +209,9 @@ export class Survey {
     for await (const here of withheldKeys(session, table)) {
       const held = session.ledger.held ? await areHeld(session, table, here) : [];
       pages.push(
-        here.filter((key, i) => held[i] || (this.#backlog.get(changeName(table, key))?.occasion ?? "ask") === "ask"),
+        here.filter(
+          (key, i) => held[i] || (this.#backlog.get(changeName(table, key))?.sighting.occasion ?? "ask") === "ask",
+        ),
       );
     }
     return pages.flat();
@@ -235,10 +223,7 @@ export class Survey {
     for (const [from, to] of isLogged(inspected) ? await snapshot.rekeyed(tracked) : []) {
       const halves = [from, to].flatMap((key) => this.#backlog.get(changeName(table, key)) ?? []);
       moved.push(...halves);
-      for (const half of halves.length === 2 ? halves : []) {
-        const tied = { ...half, offers: [...half.offers], wants: [...half.wants] };
-        if (tieHalf(tied, changeName(table, to))) this.#backlog.add(tied);
-      }
+      if (halves.length === 2) this.#backlog.tie(halves, movedTag(changeName(table, to)));
     }
     return moved;
   }
@@ -247,9 +232,9 @@ export class Survey {
 /** Yields the rows of a piece. Keys without a row come last, since a row may have such a key in another spelling. */
 async function* rowsOf(snapshot: Snapshot, inspected: BranchTable, rows: readonly Unsent[]): Sightings {
   for (const gone of [false, true]) {
-    const some = rows.filter((row) => row.gone === gone);
-    for (const [occasion, alike] of groupBy(some, (row) => row.occasion)) {
-      const keys = alike.map(({ key }) => key);
+    const some = rows.filter((row) => row.sighting.gone === gone);
+    for (const [occasion, alike] of groupBy(some, (row) => row.sighting.occasion)) {
+      const keys = alike.map(keyOfUnsent);
       for await (const found of rowsWith(snapshot, inspected, keys)) yield [found, occasion];
     }
   }

@@ -108,7 +108,7 @@ export class Sweep implements Pieces {
         for (const [i, row] of found) {
           const { key } = rows[i] as Unmet;
           const weight = weightOf(context.limits, row);
-          this.#backlog.add({ ...tiesOf(target, table, row), name: changeName(table, key), weight, table: id, key });
+          this.#backlog.add({ name: changeName(table, key), weight, table: id, key }, tiesOf(target, table, row));
         }
       }
     }

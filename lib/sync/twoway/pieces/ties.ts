@@ -97,13 +97,8 @@ export function tieAdopted({ offers, wants }: Ties, table: TargetTable): void {
   wants.push([`writes ${table.id}`, TIE.needs]);
 }
 
-/** Ties the two halves of a changed key. `name` is of the new key's change. False if they were tied already. */
-export function tieHalf({ offers, wants }: Ties, name: string): boolean {
-  if (offers.includes(`moved ${name}`)) return false;
-  offers.push(`moved ${name}`);
-  wants.push([`moved ${name}`, TIE.needs]);
-  return true;
-}
+/** Ties the two halves of a changed key. `name` is of the new key's change. */
+export const movedTag = (name: string): string => `moved ${name}`;
 
 /** A deleted row and a new one may be the halves of a key that was changed out of the slice. See `likenessesOf`. */
 export function tieHandover(
@@ -122,6 +117,8 @@ export function tieHandover(
 
 /** Names a row's change. Keys such as `abc` and `ABC` are different changes, tied together by their unique key. */
 export const changeName = (table: TargetTable, key: Key): string => `${JSON.stringify(key)} ${table.id}`;
+
+export const keyNamedBy = (name: string, table: string): Key => JSON.parse(name.slice(0, -table.length - 1)) as Key;
 
 export const weightOf = ({ pieceRows, pieceBytes }: Limits, row: Row = []): number =>
   Math.max(1, (sizeOf(row) * pieceRows) / pieceBytes);

@@ -15,7 +15,7 @@ import { Backlog, type Change, TIE, type Ties } from "../pieces/backlog.ts";
 import { changeName } from "../pieces/ties.ts";
 import { ownTag, schemaOf } from "./dependencies.ts";
 
-export interface RestingRow extends Omit<RestingNote, "ties">, Change {
+export interface RestingRow extends Omit<RestingNote, "ties">, Change, Ties {
   readonly table: TargetTable;
 }
 
@@ -39,7 +39,7 @@ export class RestingRows {
     this.held = rows.filter(({ held }) => held);
     this.woken = rows.filter(({ woken }) => woken);
     this.outdated = rows.some((row) => row.schema !== schema);
-    for (const row of this.all) this.#backlog.add(row);
+    for (const row of this.all) this.#backlog.add(row, row);
     this.#wanting = groupBy(
       rows.flatMap((row) => row.wants.map(([tag]) => [tag, row] as const)),
       ([tag]) => tag,
@@ -48,7 +48,9 @@ export class RestingRows {
 
   /** By a key in the branch's ids. Rows whose keys the hub holds equal are found together. */
   withKey(table: TargetTable, key: Key): readonly RestingRow[] {
-    return this.all.length > 0 ? this.#backlog.offering(ownTag(table, key)) : [];
+    if (this.all.length === 0) return [];
+    const tag = ownTag(table, key);
+    return this.#backlog.offering(tag).filter(({ offers }) => offers.includes(tag));
   }
 
   named(names: Iterable<string>): RestingRow[] {
