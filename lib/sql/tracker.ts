@@ -23,11 +23,18 @@ export const gaplessKindsOf = (table: Tracked): TrackerKind[] => trackerKindsOf(
 
 const hash = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 12);
 
+/** Each capture needs these several times for each table. */
+const keyTrackers = new WeakMap<Projection, number>();
+
 /** The number under which one table's triggers write to the log. Links that match rows on the same key share it. */
-export function trackerOf({ table, key }: Projection, purpose: TrackerKind): number {
-  const columns = key.map(({ name, type }) => [name, type.native, type.scale]);
+export function trackerOf(projection: Projection, purpose: TrackerKind): number {
+  const known = purpose === "keys" && keyTrackers.get(projection);
+  if (known) return known;
+  const columns = projection.key.map(({ name, type }) => [name, type.native, type.scale]);
   const logs = typeof purpose === "string" ? purpose : purpose.movedBy.map(({ name }) => name);
-  return Number.parseInt(hash(JSON.stringify([formatName(table.name), columns, logs])), 16);
+  const tracker = Number.parseInt(hash(JSON.stringify([formatName(projection.table.name), columns, logs])), 16);
+  if (purpose === "keys") keyTrackers.set(projection, tracker);
+  return tracker;
 }
 
 export const triggerPrefix = (tracker: number): string => `rowferry_${tracker.toString(16).padStart(12, "0")}_`;

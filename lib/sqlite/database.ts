@@ -59,7 +59,13 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
   /** The catalog for which no upkeep was due. */
   let keptUp: readonly Table[] | undefined;
 
+  /** How often the catalog has been doubted, as of now and of each session's start, and how many doubts are settled. */
+  let doubts = 0;
+  const doubtsBefore = new WeakMap<SqliteSession, number>();
+  let settled = 0;
+
   function catalog(session: SqliteSession, text?: string): Table[] {
+    if (text === undefined && (doubtsBefore.get(session) ?? 0) > settled) return exactCatalog(session);
     const stamp = schemaStamp(session);
     if (cached?.stamp !== stamp) cached = { stamp, text: text ?? schemaText(session), tables: readCatalog(session) };
     return cached.tables;
@@ -68,6 +74,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
   function exactCatalog(session: SqliteSession): Table[] {
     const text = schemaText(session);
     if (cached?.text !== text) cached = undefined;
+    settled = Math.max(settled, doubtsBefore.get(session) ?? 0);
     return catalog(session, text);
   }
 
@@ -92,6 +99,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
       });
     }
     const session = new SqliteSession(path, busyTimeoutMs, create);
+    doubtsBefore.set(session, doubts);
     try {
       for (const sql of opening) await session.runWhenUnlocked(sql);
       const result = await work(session);
@@ -177,7 +185,7 @@ export function openSqlite(path: string, { create = false, busyTimeoutMs = 30_00
     installer,
 
     describe,
-    recheckCatalog: async () => void (await describe()),
+    recheckCatalog: async () => void doubts++,
     async views() {
       if (create && !existsSync(path)) return [];
       const sql = "SELECT '' AS schema, name FROM sqlite_schema WHERE type = 'view' ORDER BY name";

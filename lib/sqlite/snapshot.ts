@@ -29,7 +29,7 @@ import { type OwnTrigger, ownTriggers } from "./catalog.ts";
 import { dialect } from "./dialect.ts";
 import { readIdentities } from "./identities.ts";
 import type { SqliteSession } from "./session.ts";
-import { covers, LOG_TABLE, triggersFor } from "./triggers.ts";
+import { coverAll, LOG_TABLE } from "./triggers.ts";
 
 function logged({ projection, since = 0 }: Tracked, purpose: TrackerKind): string {
   return `${LOG_TABLE} WHERE version > ${since} AND tracker = ${trackerOf(projection, purpose)}`;
@@ -101,8 +101,10 @@ export class SqliteSnapshot extends Tables<SqliteSession> implements Snapshot {
           (trigger) => formatName(trigger.table) === formatName(projection.table.name),
         );
       const isWorking = (purpose: TrackerKind): boolean =>
-        triggersFor(projection, purpose).triggers.every(({ sql }) =>
-          triggersOf(purpose).some((trigger) => covers(trigger.sql, sql)),
+        coverAll(
+          triggersOf(purpose).map(({ sql }) => sql),
+          projection,
+          purpose,
         );
       const audited = !history || installed.has(triggerPrefix(trackerOf(projection, "history")));
       const kinds = gaplessKindsOf(table);

@@ -40,6 +40,19 @@ export function covers(installed: string, wanted: string): boolean {
   return partsOf(wanted).every((part) => present.has(part));
 }
 
+/** The installed `keys` triggers that were last found to do a projection's work. */
+const proven = new WeakMap<Projection, readonly string[]>();
+
+/** Whether the installed triggers, given as SQL, do all that the wanted ones would. */
+export function coverAll(installed: readonly string[], projection: Projection, purpose: TrackerKind): boolean {
+  if (purpose === "keys" && proven.get(projection)?.every((sql) => installed.includes(sql))) return true;
+  const covered = triggersFor(projection, purpose).triggers.every(({ sql }) =>
+    installed.some((one) => covers(one, sql)),
+  );
+  if (covered && purpose === "keys") proven.set(projection, installed);
+  return covered;
+}
+
 /** Whether a trigger's body still has the hash in its name. Renaming a column rewrites the body. */
 export function isAsMade({ name, sql }: { readonly name: string; readonly sql: string }): boolean {
   const tracker = Number.parseInt(name.split("_")[1] ?? "", 16);

@@ -9,7 +9,7 @@ const sumOf = (...terms: string[]): string =>
  * and indexes count by themselves. Its clock ticks every few milliseconds, so a second ALTER could leave a recent date as it is.
  */
 export const SIGNATURE = `SELECT COUNT_BIG(CASE WHEN modify_date > DATEADD(millisecond, -100, GETDATE()) THEN 1 END),
-  ${sumOf("object_id", "schema_id", "name", "CONVERT(varchar(30), modify_date, 121)")},
+  ${sumOf("object_id", "schema_id", "name", "CAST(modify_date AS datetime2(3))")},
   (SELECT ${sumOf("c.object_id", "c.column_id", "c.name")} FROM sys.columns AS c WITH (NOLOCK)),
   (SELECT ${sumOf("i.object_id", "i.index_id")} FROM sys.indexes AS i WITH (NOLOCK) WHERE i.is_unique = 1)
 FROM sys.objects WITH (NOLOCK) WHERE is_ms_shipped = 0`;

@@ -55,6 +55,11 @@ export class SqlServerSession implements Session {
     };
   }
 
+  /** As `ask`, for queries that give one result set each. */
+  async askEach(queries: readonly string[]): Promise<Later<ResultSet[]>> {
+    return queries.length > 0 ? this.ask(queries.join(";\n")) : async () => [];
+  }
+
   flush(): Promise<void> {
     return this.#requests.flush();
   }

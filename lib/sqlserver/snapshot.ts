@@ -31,21 +31,15 @@ import type { Later } from "./deferred.ts";
 import { dialect, literal } from "./dialect.ts";
 import { readIdentities } from "./identities.ts";
 import { keyEvents, stampsOf } from "./log-keys.ts";
-import { varying } from "./parameters.ts";
+import { askRowCounts } from "./row-counts.ts";
 import type { SqlServerSession } from "./session.ts";
 import { logged, loggedKey, loggedKeys, TRACKING, type TrackingState } from "./tracking.ts";
 
 /** More changes than this get a plan of their own. If that plan were kept, every tick would scan the table. */
 const USUAL_CHANGES = 1_000;
 
-/** A table's rows are counted this far beside its changes, and further only where more than that were inserted. */
-const FIRST_ROWS = 16;
-
 /** To count a slice may read the whole table, which a load's progress is worth only up to this size. */
 const MOST_COUNTED = 1_000_000;
-
-const countRows = ({ projection }: Tracked, limit: number): string =>
-  `SELECT COUNT_BIG(*) FROM (SELECT TOP (${varying(limit)}) 1 AS one FROM ${dialect.table(projection.table.name)}) AS found`;
 
 /** A table and its parent may each have a method of its own. */
 const KEYS: KeyQueries = {
@@ -100,40 +94,30 @@ export class SqlServerSnapshot extends Tables<SqlServerSession> implements Snaps
     const hasChanged = (table: Tracked): boolean =>
       states.get(table)?.incarnation !== undefined && states.get(table)?.version !== table.since;
     const logStates = await this.#askStates("trigger", triggered);
-    const counted = [...tracked.filter(hasChanged), ...triggered].filter(({ since }) => since !== undefined);
-    const askedCounts = await this.#askEach(counted, (table) => TRACKING[table.method].counts(table));
-    const askedRows = await this.#askEach(tables, (table) => countRows(table, FIRST_ROWS));
+    const canCount = ({ since }: Tracked): boolean => since !== undefined;
+    const trackedCounts = await TRACKING.changeTracking.counts(
+      this.session,
+      tracked.filter(hasChanged).filter(canCount),
+    );
+    const logCounts = await TRACKING.trigger.counts(this.session, triggered.filter(canCount));
+    const rowCounts = await askRowCounts(this.session, tables);
     for (const [table, state] of await logStates()) states.set(table, state);
-    const [counts, rows] = [await askedCounts(), await askedRows()];
+    const counts = new Map([...(await trackedCounts()), ...(await logCounts())]);
     for (const [table, { incarnation }] of states) if (incarnation === undefined) counts.delete(table);
 
-    const limitOf = (table: Tracked): number => (counts.get(table)?.[1] ?? 0) + 1;
-    const longer = tables.filter((table) => limitOf(table) > FIRST_ROWS && rows.get(table)?.[0] === FIRST_ROWS);
-    const askedMore = await this.#askEach(longer, (table) => countRows(table, limitOf(table)));
-    for (const [table, count] of await askedMore()) rows.set(table, count);
-    return tables.map((table) => {
-      const [changed = 0, inserted = 0, lost = 0, written] = counts.get(table) ?? [];
+    const rows = await rowCounts(tables.map((table) => (counts.get(table)?.inserted ?? 0) + 1));
+    return tables.map((table, i) => {
+      const { changed = 0, inserted = 0, lost = 0, written } = counts.get(table) ?? {};
       if (changed > USUAL_CHANGES) this.#busy.add(table.projection.table);
       const state = states.get(table) as TrackingState;
       const oldest = lost > 0 ? state.version + 1 : state.oldest;
-      return { ...state, oldest, changed, inserted, written, rows: Math.min(rows.get(table)?.[0] ?? 0, inserted + 1) };
+      return { ...state, oldest, changed, inserted, written, rows: rows[i] ?? 0 };
     });
   }
 
   async #askStates(method: Method, tables: readonly Tracked[]): Promise<Later<Map<Tracked, TrackingState>>> {
     const states = tables.length > 0 ? await TRACKING[method].states(this.session, tables) : async () => [];
     return async () => new Map((await states()).map((state, i) => [tables[i] as Tracked, state]));
-  }
-
-  async #askEach(
-    tables: readonly Tracked[],
-    query: (table: Tracked) => string,
-  ): Promise<Later<Map<Tracked, number[]>>> {
-    const answers = tables.length > 0 ? await this.session.ask(tables.map(query).join(";\n")) : async () => [];
-    return async () => {
-      const found = await answers();
-      return new Map(tables.map((table, i) => [table, found[i]?.[0]?.map(Number) ?? []]));
-    };
   }
 
   async *changes(table: Tracked): Chunks<[Key, Row | undefined]> {

@@ -1,4 +1,5 @@
 /** The queries that read changed keys, from Change Tracking or the trigger log. */
+import { groupBy } from "../model/chunks.ts";
 import type { Method, Tracked } from "../model/database.ts";
 import { formatName } from "../model/names.ts";
 import type { Column } from "../model/schema.ts";
@@ -28,16 +29,22 @@ export interface TrackingState {
   readonly incarnation?: string;
 }
 
+/** A table's changes since its version. */
+interface Counts {
+  readonly changed: number;
+  readonly inserted: number;
+  /** The changes whose key was lost. */
+  readonly lost?: number;
+  /** Where the log can tell. An update logs a 'U' and a 'D', and counts once. */
+  readonly written?: number;
+}
+
 /** All that differs between the two ways of learning which keys changed. */
 interface Tracking extends KeyQueries {
   states(session: SqlServerSession, tables: readonly Tracked[]): Promise<Later<TrackingState[]>>;
   /** A query for `Database.latestVersion`. */
   readonly latest: string;
-  /**
-   * A query for the number of changes since the table's version, of inserts, of changes whose key was lost and, where the
-   * log can tell, of rows written. An update logs a 'U' and a 'D', and counts once.
-   */
-  counts(table: Tracked): string;
+  counts(session: SqlServerSession, tables: readonly Tracked[]): Promise<Later<[Tracked, Counts][]>>;
   /** A query for each change's `stamp`, with its key as `key0`, `key1` and so on. */
   stamps(table: Tracked, ofInserts?: boolean): string;
 }
@@ -73,7 +80,20 @@ const changeTracking: Tracking = {
         };
       });
   },
-  counts: (table) => `SELECT COUNT_BIG(*), ${countOf("c.SYS_CHANGE_OPERATION = 'I'")}, 0 FROM ${changeTable(table)}`,
+  async counts(session, tables) {
+    const answer = await session.askEach(
+      tables.map(
+        (table) => `SELECT COUNT_BIG(*), ${countOf("c.SYS_CHANGE_OPERATION = 'I'")} FROM ${changeTable(table)}`,
+      ),
+    );
+    return async () => {
+      const results = await answer();
+      return tables.map((table, i) => {
+        const [changed = 0, inserted = 0] = results[i]?.[0]?.map(Number) ?? [];
+        return [table, { changed, inserted }];
+      });
+    };
+  },
   changed(table) {
     const { key, table: whole } = table.projection;
     // Where rows are matched on part of the primary key, a change to the rest of it lists the row twice.
@@ -99,8 +119,23 @@ const changeTracking: Tracking = {
 };
 
 /** Entries that committed after the last stamping have no version yet. They are read now, and again once stamped. */
-export function logged({ projection, since = 0 }: Tracked, purpose: TrackerKind): string {
-  return `${LOG_TABLE} WHERE tracker = ${trackerOf(projection, purpose)} AND (version > ${varying(since)} OR version IS NULL)`;
+const isAfter = (since = 0): string => `(version > ${varying(since)} OR version IS NULL)`;
+
+export function logged({ projection, since }: Tracked, purpose: TrackerKind): string {
+  return `${LOG_TABLE} WHERE tracker = ${trackerOf(projection, purpose)} AND ${isAfter(since)}`;
+}
+
+/** While a key's column has another name, the trigger logs NULL for it. */
+const lacksKey = ({ projection }: Tracked): string =>
+  projection.key.flatMap(({ nullable }, i) => (nullable ? [] : `${LOG_KEYS[i]} IS NULL`)).join(" OR ") || "1 = 0";
+
+/** For tables that are alike in their version and in `lacksKey`. */
+function countsQuery(tables: readonly Tracked[]): string {
+  const first = tables[0] as Tracked;
+  const counted = ["operation = 'I'", lacksKey(first), "operation <> 'U'"].map(countOf);
+  const trackers = tables.map(({ projection }) => trackerOf(projection, "keys"));
+  return `SELECT tracker, COUNT_BIG(*), ${counted.join(", ")} FROM ${LOG_TABLE}
+    WHERE tracker IN (${trackers.join(", ")}) AND ${isAfter(first.since)} GROUP BY tracker`;
 }
 
 /** The CASE keeps the cast from other tables' entries, which the server is free to convert before it filters. */
@@ -123,21 +158,21 @@ export interface InstalledTrigger extends Trigger {
 }
 
 /** NOLOCK passes over other objects' open DDL. OBJECT_NAME still waits for that of a trigger's own table. */
-const OWN_TRIGGERS = `SELECT name, OBJECT_SCHEMA_NAME(parent_id), OBJECT_NAME(parent_id), is_disabled,
-  CONCAT(object_id, ' ', CONVERT(varchar(30), modify_date, 121))
+const OWN_TRIGGERS = `SELECT name, OBJECT_SCHEMA_NAME(parent_id), OBJECT_NAME(parent_id), is_disabled, object_id, modify_date
 FROM sys.triggers WITH (NOLOCK) WHERE name LIKE 'rowferry%'`;
 
 export const ownTriggers = async (session: SqlServerSession): Promise<InstalledTrigger[]> =>
   toTriggers(await session.batch(OWN_TRIGGERS));
 
 function toTriggers([rows = []]: readonly unknown[][]): InstalledTrigger[] {
-  return (rows as unknown as [string, string, string, boolean, string][])
+  return (rows as unknown as [string, string, string, boolean, number, Date][])
     .filter(([name]) => isOwnTrigger(name))
-    .map(([name, schema, table, disabled, incarnation]) => ({
+    .map(([name, schema, table, disabled, id, modified]) => ({
       name,
       table: { schema, name: table },
       disabled,
-      incarnation,
+      // Positions have stored the time in CONVERT's style 121.
+      incarnation: `${id} ${modified.toISOString().slice(0, -1).replace("T", " ")}`,
     }));
 }
 
@@ -160,10 +195,20 @@ const trigger: Tracking = {
       });
     };
   },
-  counts(table) {
-    // While a key's column has another name, the trigger logs NULL for it.
-    const lost = table.projection.key.flatMap(({ nullable }, i) => (nullable ? [] : `${LOG_KEYS[i]} IS NULL`));
-    return `SELECT COUNT_BIG(*), ${countOf("operation = 'I'")}, ${countOf(lost.join(" OR ") || "1 = 0")}, ${countOf("operation <> 'U'")} FROM ${logged(table, "keys")}`;
+  async counts(session, tables) {
+    const groups = [...groupBy(tables, (table) => `${table.since} ${lacksKey(table)}`).values()];
+    const answer = await session.askEach(groups.map(countsQuery));
+    return async () => {
+      const results = await answer();
+      return groups.flatMap((group, i) => {
+        const byTracker = new Map(results[i]?.map(([tracker, ...counts]) => [Number(tracker), counts.map(Number)]));
+        return group.map((table): [Tracked, Counts] => {
+          const found = byTracker.get(trackerOf(table.projection, "keys"));
+          const [changed = 0, inserted = 0, lost = 0, written = 0] = found ?? [];
+          return [table, { changed, inserted, lost, written }];
+        });
+      });
+    };
   },
   changed: (table) => `SELECT DISTINCT ${loggedKeys(table)}`,
   moved: (table) => `SELECT DISTINCT ${loggedKeys(table, { movedBy: table.movedBy ?? [] })}`,

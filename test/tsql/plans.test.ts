@@ -2,6 +2,7 @@
 import mssql from "mssql";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { collect } from "../../lib/model/chunks.ts";
+import { trackerOf } from "../../lib/sql/tracker.ts";
 import { openSqlServer } from "../../lib/sqlserver/database.ts";
 import { triggersFor } from "../../lib/sqlserver/triggers.ts";
 import { parseType } from "../../lib/sqlserver/types.ts";
@@ -117,8 +118,9 @@ describe.each(["changeTracking", "trigger"])("capture by %s", (method) => {
     driver.batches.clear();
     driver.answers = [
       [/CHANGE_TRACKING_CURRENT_VERSION/, [[[since + 1]], [["dbo", "item", 0, "1"]]]],
-      [/LIKE 'rowferry%'/, [[[name, "dbo", "item", false, "1"]]]],
-      [/^SELECT COUNT_BIG\(\*\), /, [[[changed, changed, 0]]]],
+      [/LIKE 'rowferry%'/, [[[name, "dbo", "item", false, 1, new Date(0)]]]],
+      [/^SELECT COUNT_BIG\(\*\), /, [[[changed, changed]]]],
+      [/^SELECT tracker, /, [[[trackerOf(ITEM, "keys"), changed, changed, 0, changed]]]],
       [/SELECT pruned/, [[[since]]]],
     ];
     await database.stampLog(since * 1000);

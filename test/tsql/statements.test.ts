@@ -40,7 +40,7 @@ const { schema, name } = TABLE.name;
 const TRACKED = VIEWS.flatMap((projection) =>
   ["changeTracking", "trigger"].map((method) => ({ projection, method, since: 3 })),
 );
-const TRIGGER = [`rowferry_${"0".repeat(12)}_${"0".repeat(12)}`, schema, name, false, "1"];
+const TRIGGER = [`rowferry_${"0".repeat(12)}_${"0".repeat(12)}`, schema, name, false, 1, new Date(0)];
 
 beforeEach(() => {
   driver.answers = [];
@@ -87,6 +87,7 @@ test("capture, by both methods", async () => {
   driver.answers = [[/CHANGE_TRACKING_CURRENT_VERSION/, [[[9]], [[schema, name, 1, "1"]]]]];
   await read(async (snapshot) => {
     await snapshot.trackingStats(TRACKED);
+    await snapshot.trackingStats(Array(17).fill(TRACKED[1]));
     for (const table of TRACKED) {
       for (const method of ["changes", "respelled", "audit"]) await collect(snapshot[method](table));
       await snapshot.rekeyed(table);
