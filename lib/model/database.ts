@@ -130,6 +130,11 @@ export interface UserLog {
 
 /** One consistent state of a source. */
 export interface Snapshot extends Reader {
+  /**
+   * Says which small reads will follow, where an engine can save their round trips by knowing. It may call `reads`, whose
+   * scans and lookups then find nothing, so that must have no other effect.
+   */
+  foreseeReads?(reads: () => Promise<unknown>): Promise<void>;
   trackingStats(tables: readonly Tracked[]): Promise<TrackingStats[]>;
   /** Each changed key, with its present row unless that is gone or outside the projection, whose columns hold the key. */
   changes(table: Tracked): Chunks<[Key, Row | undefined]>;
@@ -240,8 +245,11 @@ export interface Database {
 
   /** Every table and view, rowferry's own included, read afresh. */
   describe(): Promise<readonly Table[]>;
-  /** Transactions that begin after this have the catalog as it is now. It costs little while that is unchanged. */
-  recheckCatalog(): Promise<void>;
+  /**
+   * Transactions that begin after this have the catalog as it is now. It costs little while that is unchanged. The next
+   * transaction bears that cost, unless the caller is `ahead` of it and has time to spare.
+   */
+  recheckCatalog(ahead?: boolean): Promise<void>;
   views(): Promise<TableName[]>;
   /** A stored procedure, as a table whose columns are its parameters. */
   procedure(name: TableName): Promise<Table | undefined>;

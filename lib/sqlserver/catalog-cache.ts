@@ -59,16 +59,33 @@ export class CatalogCache {
     this.#doubts++;
   }
 
+  /** Whether there is a catalog that a doubt could spare. */
+  get isHeld(): boolean {
+    return this.#readAt > -Infinity;
+  }
+
+  /** Compares the signature now, so that the next read need not. */
+  async settleDoubts(session: SqlServerSession): Promise<void> {
+    const doubts = this.#doubts;
+    this.#compare(await session.batch(SIGNATURE), doubts);
+  }
+
+  #compare([found]: Cell[][][], doubts: number): void {
+    const signature = signatureOf(found);
+    if (signature !== undefined && signature === this.#signature) this.#allayed = doubts;
+    else this.forget();
+  }
+
   async read(session: SqlServerSession, current: readonly TableName[]): Promise<readonly Table[]> {
     const found = await (await this.foresee(session))();
-    const isIntact = this.#readAt > -Infinity && JSON.stringify(found) === this.#interceptors;
+    const isIntact = this.isHeld && JSON.stringify(found) === this.#interceptors;
     if (isIntact && performance.now() - this.#readAt >= FRESH_MS) {
       try {
         return await session.briefly(() => this.#refresh(session, found));
       } catch (error) {
         // Someone's open DDL locks the catalog's views. Age alone is no reason to wait for it.
         if (!isLockTimeout(error)) throw error;
-        if (this.#readAt > -Infinity) this.#readAt = performance.now();
+        if (this.isHeld) this.#readAt = performance.now();
       }
     }
     return isIntact && (await this.#unchanged(session, current)) ? this.#tables : this.#refresh(session, found);
@@ -82,12 +99,8 @@ export class CatalogCache {
     const interceptors = await session.ask(INTERCEPTORS);
     let signed = doubts > this.#allayed ? await session.ask(SIGNATURE) : undefined;
     const look = async (): Promise<Cell[][][]> => {
-      if (signed) {
-        const signature = signatureOf((await signed())[0]);
-        if (signature !== undefined && signature === this.#signature) this.#allayed = doubts;
-        else this.forget();
-        signed = undefined;
-      }
+      if (signed) this.#compare(await signed(), doubts);
+      signed = undefined;
       return interceptors();
     };
     this.#seen.set(session, look);

@@ -198,7 +198,11 @@ export function openSqlServer(connectionString: string): Database {
       catalog.forget();
       return inTransaction(READ_COMMITTED, (session) => catalog.read(session, []));
     },
-    recheckCatalog: async () => catalog.doubt(),
+    async recheckCatalog(ahead) {
+      catalog.doubt();
+      // After a failure the doubt stands, and the next transaction meets the cause for itself.
+      if (ahead && catalog.isHeld) await outsideTransaction((session) => catalog.settleDoubts(session)).catch(() => {});
+    },
     async views() {
       const sql = "SELECT SCHEMA_NAME(schema_id), name FROM sys.views WHERE is_ms_shipped = 0 ORDER BY name";
       const [rows = []] = await inTransaction(READ_COMMITTED, (session) => session.batch(sql));

@@ -17,11 +17,12 @@ import {
 } from "../sql/dialect.ts";
 import { type Later, leadingRows, type ResultSet } from "./deferred.ts";
 import { dialect } from "./dialect.ts";
+import { ForeseenQueries } from "./foreseen.ts";
 import { WAIT_AS_USUAL, WAIT_BRIEFLY } from "./locks.ts";
 import { withLiterals } from "./parameters.ts";
 import type { Requests } from "./requests.ts";
 import { describedColumn } from "./shapes.ts";
-import { stageRows } from "./stage.ts";
+import { STAGE, stageRows } from "./stage.ts";
 import { type Cell, decoderFor } from "./values.ts";
 
 export class SqlServerSession implements Session {
@@ -30,6 +31,7 @@ export class SqlServerSession implements Session {
   rowsChanged = 0;
   /** The transaction may hold a schema lock, which stops every other connection that uses its table. */
   locksSchema = false;
+  readonly foreseenQueries = new ForeseenQueries((sql, parameters) => this.ask(sql, parameters));
   readonly #requests: Requests;
   #defers = false;
   /** The shapes that `foresee` has asked for, until they are used. */
@@ -45,13 +47,13 @@ export class SqlServerSession implements Session {
   }
 
   /** Asks in the round trip of whatever comes next. The result sends the question itself, if nothing has yet. */
-  async ask(sql: string): Promise<Later<ResultSet[]>> {
+  async ask(sql: string, parameters: Parameters = {}): Promise<Later<ResultSet[]>> {
     let answer: ResultSet[] | undefined;
-    await this.#requests.defer({ sql, parameters: {}, receive: (results) => (answer = results) });
+    await this.#requests.defer({ sql, parameters, receive: (results) => (answer = results) });
     return async () => {
       if (!answer) await this.flush();
       // The request that had the question has failed, and its caller has gone on.
-      return answer ?? (await this.ask(sql))();
+      return answer ?? (await this.ask(sql, parameters))();
     };
   }
 
@@ -112,6 +114,12 @@ export class SqlServerSession implements Session {
   async *select(query: Query): Chunks {
     const decoders = query.select.map(({ type }) => decoderFor(type));
     const text = dialect.select(query);
+    const foreseen = await this.foreseenQueries.answerTo(text, query.parameters ?? {});
+    if (foreseen) {
+      const [found = []] = await foreseen();
+      if (found.length > 0) yield found.map((cells) => decoders.map((decode, i) => decode(cells[i] ?? null)));
+      return;
+    }
     const { request, sql, deferred, failed } = await this.#requests.prepareQuery({
       sql: query.unusual ? withLiterals(text) : text,
       parameters: query.parameters ?? {},
@@ -217,6 +225,7 @@ export class SqlServerSession implements Session {
     purpose: "write" | "match",
     numbered?: boolean,
   ): Promise<Stage> {
+    if (this.foreseenQueries.isRehearsing && rows.length > 1) return Promise.resolve({ from: STAGE, parameters: {} });
     return stageRows(this, columns, rows, purpose, numbered);
   }
 

@@ -77,6 +77,11 @@ export class SqlServerSnapshot extends Tables<SqlServerSession> implements Snaps
     return readIdentities(this.session, columns);
   }
 
+  async foreseeReads(reads: () => Promise<unknown>): Promise<void> {
+    // A writer's session may change the rows after they were read.
+    if (this.session === this.#committed) await this.session.foreseenQueries.rehearse(reads);
+  }
+
   protected override admit({ table }: Projection): Promise<void> {
     return this.#catalog.admit(this.session, table.name);
   }

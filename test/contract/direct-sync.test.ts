@@ -1,5 +1,6 @@
 // One process that serves both ends syncs a small change without the queue, and says truly whether anything is left.
 import { describe, expect, test } from "vitest";
+import { Transient } from "../../lib/model/errors.ts";
 import { ENGINES } from "../support/databases.ts";
 import { ITEM, ITEMS } from "../support/sql.ts";
 import { loadedLink } from "../support/world.ts";
@@ -34,6 +35,41 @@ test("a one-way row arrives with no message", async () => {
   expect(await directly(world)).toMatchObject({ atRest: true });
   await expectSame(ITEMS);
   expect(queued(world)).toEqual([]);
+});
+
+test.each([
+  ["one-way", {}, 7],
+  ["two-way", TWO_WAY, 13],
+])("a %s row takes few calls to storage", async (_, options, calls) => {
+  const { source, target, world, expectSame } = await loadedLink(SQLITE, [ITEM], options);
+  await (options.link ? target : source).exec("INSERT INTO item VALUES (1, 1)");
+  world.storage.calls = 0;
+  expect(await directly(world)).toMatchObject({ atRest: true });
+  expect(world.storage.calls).toBeLessThanOrEqual(calls);
+  await expectSame(ITEMS);
+});
+
+test("a sync whose last report is not stored is not done", async () => {
+  const { target, world, expectSame } = await loadedLink(SQLITE, [ITEM], TWO_WAY);
+  await target.exec("INSERT INTO item VALUES (1, 1)");
+  const entities = world.storage.entities.bind(world.storage);
+  const outage = new Transient({ code: "storage-unavailable", cause: "It is down.", remedy: "Wait." });
+  let reports = 0;
+  world.storage.entities = (linkId) => ({
+    ...entities(linkId),
+    put: (key, json) =>
+      key === "up source" && ++reports === 2 ? Promise.reject(outage) : entities(linkId).put(key, json),
+  });
+  expect([await directly(world), reports]).toEqual([undefined, 2]);
+  expect(await directly(world)).toMatchObject({ atRest: true });
+  await expectSame(ITEMS);
+});
+
+test("a branch's many edits go in pieces, though a sync takes the lock at once", async () => {
+  const { source, target, world } = await loadedLink(SQLITE, [ITEM], { ...TWO_WAY, limits: { pieceRows: 2 } });
+  await target.exec("INSERT INTO item VALUES (1, 1), (2, 2), (3, 3), (4, 4), (5, 5)");
+  expect(await directly(world)).toBeUndefined();
+  expect(await source.rows(ITEMS)).toHaveLength(2);
 });
 
 test("a link is not at rest while the branch has answered the hub's row with an edit", async () => {

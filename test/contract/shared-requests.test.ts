@@ -22,6 +22,15 @@ async function withNotes(engine) {
   return { database, adapter, notes, stored, items: { table, columns: table.columns, key: table.columns.slice(0, 1) } };
 }
 
+function countRequests() {
+  const spies = [
+    ...["batch", "query", "bulk"].map((method) => vi.spyOn(mssql.Request.prototype, method)),
+    vi.spyOn(mssql.Transaction.prototype, "commit"),
+  ];
+  onTestFinished(() => vi.restoreAllMocks());
+  return () => spies.flatMap((spy) => spy.mock.calls).length;
+}
+
 describe.each(ENGINES)("%s", (engine) => {
   test("notes are read as written, and share the fate of their savepoint and their transaction", async () => {
     const { database, adapter, notes, items, stored } = await withNotes(engine);
@@ -73,18 +82,51 @@ describe.runIf(SERVER)("sqlserver", () => {
     expect([await stored(), await database.rows("SELECT id FROM item")]).toEqual([[], []]);
   });
 
-  test("a batch of one row takes twelve requests", async () => {
+  test("a batch of one row takes eleven requests", async () => {
     const { source, world, expectSame } = await loadedLink(["sqlserver", "trigger"], [ITEM]);
     await source.exec("INSERT INTO item VALUES (1, 1)");
-    const { Request, Transaction } = mssql;
-    const spies = [
-      ...["batch", "query", "bulk"].map((method) => vi.spyOn(Request.prototype, method)),
-      vi.spyOn(Transaction.prototype, "commit"),
-    ];
-    onTestFinished(() => vi.restoreAllMocks());
+    const requests = countRequests();
     await world.tick();
     await world.deliver();
-    expect(spies.flatMap((spy) => spy.mock.calls).length).toBeLessThanOrEqual(12);
+    expect(requests()).toBeLessThanOrEqual(11);
     await expectSame(ITEMS);
+  });
+
+  test("a sync of a branch's edit takes at most forty requests", async () => {
+    const schema = [ITEM, "INSERT INTO item VALUES (1, 1)"];
+    const link = { twoWay: "hubWins", ids: "keep" };
+    const { source, target, world } = await loadedLink(["sqlserver", "trigger"], schema, { link });
+    const requests = countRequests();
+    const syncEdit = async (v) => {
+      await target.exec(`UPDATE item SET v = ${v}`);
+      world.now++;
+      const before = requests();
+      expect(await world.link().syncDirectly(() => false)).toMatchObject({ atRest: true });
+      return requests() - before;
+    };
+    await syncEdit(2);
+    expect(await syncEdit(3)).toBeLessThanOrEqual(40);
+    expect(await source.rows(ITEMS)).toEqual([[1, 3]]);
+  });
+
+  test("a foreseen read takes no request of its own, and each read has its own rows", async () => {
+    const { adapter, notes } = await withNotes("sqlserver");
+    const rows = ["a", "b", "c"].map((id) => ["shelf", id, `"${id}"`]);
+    await adapter.write((transaction) => transaction.upsert(notes, rows));
+    const requests = countRequests();
+    await adapter.read(async (snapshot) => {
+      const find = async (...ids) => {
+        const keys = ids.map((id) => ["shelf", id]);
+        return (await collect(snapshot.lookup(notes, keys))).map(([, [, id]]) => id).sort();
+      };
+      await snapshot.foreseeReads(async () => [await find("a"), await find("x"), await find("a", "b")]);
+      expect(await find("b")).toEqual(["b"]);
+      const before = requests();
+      expect([await find("a"), await find("x"), await find("a"), requests()]).toEqual([["a"], [], ["a"], before]);
+      expect([await find("b", "c"), await find("a", "b")]).toEqual([
+        ["b", "c"],
+        ["a", "b"],
+      ]);
+    });
   });
 });

@@ -52,6 +52,7 @@ afterAll(() => {
 
 test("the catalog", async () => {
   await database.describe();
+  await database.recheckCatalog(true);
   await database.recheckCatalog();
   await database.procedure(TABLE.name);
   await database.views();
@@ -86,6 +87,7 @@ test("scans and lookups", async () => {
 test("capture, by both methods", async () => {
   driver.answers = [[/CHANGE_TRACKING_CURRENT_VERSION/, [[[9]], [[schema, name, 1, "1"]]]]];
   await read(async (snapshot) => {
+    await snapshot.foreseeReads(() => collect(snapshot.lookup(VIEWS[0], [rowOf(VIEWS[0].key, true)])));
     await snapshot.trackingStats(TRACKED);
     await snapshot.trackingStats(Array(17).fill(TRACKED[1]));
     for (const table of TRACKED) {

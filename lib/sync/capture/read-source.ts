@@ -23,14 +23,18 @@ import type { Positions } from "./positions.ts";
 import type { Comparer, Reading } from "./reading.ts";
 import { References } from "./references.ts";
 import { expectedMarkers, Restored, RestoreMarkers } from "./restore-markers.ts";
-import { triggersThatRan } from "./triggers.ts";
+import { readUpstream, triggersThatRan } from "./triggers.ts";
 import { moved } from "./watermarks.ts";
 
-/** Finds the hub's acknowledgement of a branch's batch later than `acknowledged`, if there is one. `send` adds it. */
+/**
+ * Finds the hub's acknowledgement of a branch's batch later than `acknowledged`, if there is one. `send` adds it. It is
+ * `expected` once the hub has reported such a batch.
+ */
 export type Acknowledge = (
   reading: Reading,
   tables: readonly SourceTable[],
   acknowledged: number,
+  expected: boolean,
 ) => Promise<(Pick<Batch, "number" | "id"> & Pick<Manifest, "declined"> & { send(): Promise<void> }) | undefined>;
 
 interface ReadRequest {
@@ -64,13 +68,20 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   const drift = driftWithReturned(link, resolved.definition, source, catalog);
   if (drift && drift !== context.cache.examined?.drift) throw new Drifted(drift);
   if (!drift) context.cache.examined = undefined;
-  const { tables, listed, mapped, hasMarkers } = featuresOf(context, source, catalog);
+  const { tables, listed, mapped, hasMarkers, naming } = featuresOf(context, source, catalog);
   const given = listed && new GivenRows(context, listed);
   const reading = { context, snapshot, writer, given, comparer, lastProblem: state.source("main").fault?.problem };
+  const markers = hasMarkers ? new RestoreMarkers(database, link.id) : undefined;
+  const acknowledged = start ? 0 : servedOf(state).ack;
+  const expectsAck = (state.target("up").applied?.number ?? 0) > acknowledged;
+  await snapshot.foreseeReads?.(async () => {
+    await markers?.allPresent(snapshot, expectedMarkers(state));
+    await request.acknowledge?.(reading, tables, acknowledged, expectsAck);
+    if (naming) await readUpstream(database, snapshot);
+  });
   const planner = await new BatchPlanner(reading, state, tables).check();
   const { positions } = planner;
 
-  const markers = hasMarkers ? new RestoreMarkers(database, link.id) : undefined;
   const restored =
     planner.isRewound(hasMarkers) || (markers && !(await markers.allPresent(snapshot, expectedMarkers(state))));
   // Both are also what a capture sees when another has moved the watermarks on, and pruned behind them.
@@ -87,7 +98,7 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
   const wholeAt = state.head?.wholeAt ?? (state.head?.loading ? next.number : (state.head?.lastLoad ?? 0));
   const lacksRows = wholeAt > (state.head?.number ?? 0) || Object.values(positions.closing).some(bringsRows);
 
-  const ack = await request.acknowledge?.(reading, tables, start ? 0 : servedOf(state).ack);
+  const ack = await request.acknowledge?.(reading, tables, acknowledged, expectsAck);
   const references = mapped && new References(tables, mapped, positions);
   writer.onRows = (table, stream, rows) => {
     references?.note(table, stream, rows);
@@ -119,7 +130,7 @@ export async function readSource(request: ReadRequest, snapshot: Snapshot): Prom
       resync: state.ticket("resync"),
       reload: state.ticket("reload"),
       // A restored hub may apply the branch's first batch again, and must then acknowledge it again.
-      ack: ack?.number ?? (start ? 0 : servedOf(state).ack),
+      ack: ack?.number ?? acknowledged,
     },
     watermarks: Object.keys(positions.closing).length,
   };

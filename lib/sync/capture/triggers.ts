@@ -7,9 +7,15 @@ import { LEDGER } from "../../model/own-tables.ts";
 import type { Table } from "../../model/schema.ts";
 import type { TriggerEffect } from "../protocol/batch.ts";
 import { digest } from "../protocol/digest.ts";
+import type { Entry } from "../replica/metadata.ts";
 import { hasTable } from "../replica/own-tables.ts";
 import { upstreamTriggers } from "../replica/upstream-triggers.ts";
 import { effectsOf, type Naming, withinLink } from "../schema/triggers.ts";
+
+/** For each link into the database, the triggers that ran before its rows got there. */
+export async function readUpstream(database: Database, reader: Reader): Promise<Entry<readonly TriggerEffect[]>[]> {
+  return hasTable(await reader.catalog([]), LEDGER) ? collect(upstreamTriggers(database).pages(reader)) : [];
+}
 
 /**
  * The triggers that have run for these tables' rows, here or before the rows got here. Those of the receiver itself are
@@ -22,8 +28,7 @@ export async function triggersThatRan(
   naming: Naming,
   opposite: string,
 ): Promise<TriggerEffect[]> {
-  const isReceiver = tables.length > 0 && hasTable(await reader.catalog([]), LEDGER);
-  const entries = isReceiver ? await collect(upstreamTriggers(database).pages(reader)) : [];
+  const entries = tables.length > 0 ? await readUpstream(database, reader) : [];
   const upstream = entries.flatMap(([id, effects]) => (id === digest(opposite) ? [] : effects));
   const names = new Set(tables.map(({ name }) => formatName(name)));
   const all = [...tables.flatMap(effectsOf), ...upstream.filter(({ table }) => names.has(table))];

@@ -24,6 +24,8 @@ export interface Context extends WatchedServices {
   readonly blobs: Blobs;
   readonly journal: Journal<Manifest>;
   readonly store: StateStore;
+  /** In a direct sync: the checks of a catalog that have begun. */
+  readonly rechecks?: Map<string, Promise<void>>;
   readonly cache: {
     /** These belong to replica/linked-tables.ts, which checks each entry's revision before it uses it. */
     source?: Resolved;

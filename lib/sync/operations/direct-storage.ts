@@ -1,12 +1,16 @@
 /** Storage as a direct sync uses it, whose writer and reader are one process. */
-import type { Blobs, Message, Storage } from "../../model/storage.ts";
+import type { Blobs, Entities, Message, Storage } from "../../model/storage.ts";
 
 /** A journal's blob never changes, so one this short is kept for the next step rather than fetched again. */
 const KEPT_LENGTH = 100_000;
 const OF_JOURNAL = /^(batches|parts)\//;
 
-/** Every write is made as usual, but messages go to `take`. */
-export function directStorage(storage: Storage, take: (message: Message) => void): Storage {
+/** Every write is made as usual, but messages go to `take`. `entities` stand in for those of the link that is named. */
+export function directStorage(
+  storage: Storage,
+  [linkId, entities]: readonly [string, Entities],
+  take: (message: Message) => void,
+): Storage {
   const last = new Map<string, readonly [name: string, text: string]>();
   const keepingLast = (blobs: Blobs, journal: string): Blobs => {
     const keep = (name: string, text: string | Buffer): void => {
@@ -29,8 +33,8 @@ export function directStorage(storage: Storage, take: (message: Message) => void
   };
   return {
     blobs: (...address) => keepingLast(storage.blobs(...address), address.join()),
-    entities: (linkId) => storage.entities(linkId),
-    erase: (linkId) => storage.erase(linkId),
+    entities: (id) => (id === linkId ? entities : storage.entities(id)),
+    erase: (id) => storage.erase(id),
     identify: storage.identify?.bind(storage),
     wasAt: storage.wasAt?.bind(storage),
     send: async (_, message) => take(message),

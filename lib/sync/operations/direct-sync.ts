@@ -11,10 +11,12 @@ import { captureRequested, requestOf, verifyRequested } from "../protocol/reques
 import type { State } from "../protocol/state.ts";
 import { strayProblem } from "../replica/serving-storage.ts";
 import { isBehind, isLinkLoading } from "../runtime/progress.ts";
+import { recheckCatalog } from "../runtime/recheck.ts";
 import { runApply } from "../runtime/run-apply.ts";
 import { runCapture } from "../runtime/run-capture.ts";
 import { captureOwed, dueWork, outcomeOf } from "../runtime/schedule.ts";
 import type { SingleFlight } from "../runtime/single-flight.ts";
+import { DirectEntities } from "./direct-entities.ts";
 import { directStorage } from "./direct-storage.ts";
 import { statusOf } from "./status.ts";
 
@@ -51,6 +53,7 @@ class Chain {
   /** The messages of the last step, which are needed only if the next is not taken here. */
   unsent: Message[] = [];
   readonly #context: Context;
+  readonly #entities: DirectEntities;
   readonly #jobs: SingleFlight;
   readonly #outOfTime: OutOfTime;
   /** A capture was large or did not end here, so the queue does better. */
@@ -62,12 +65,13 @@ class Chain {
     this.#jobs = jobs;
     this.#outOfTime = outOfTime;
     const { link, links, limits, cache } = context;
-    const storage = directStorage(context.storage, (message) => this.unsent.push(message));
+    this.#entities = new DirectEntities(context.storage.entities(link.id));
+    const storage = directStorage(context.storage, [link.id, this.#entities], (message) => this.unsent.push(message));
     const report: Context["report"] = (event) => {
       this.#handsOver ||= event.type === "captured" && event.rows > limits.partRows;
       context.report(event);
     };
-    this.#context = { ...contextOf(link, { ...context, storage, report }, links), cache };
+    this.#context = { ...contextOf(link, { ...context, storage, report }, links), cache, rechecks: new Map() };
   }
 
   async run(): Promise<DirectSync | undefined> {
@@ -81,7 +85,17 @@ class Chain {
     if (dueWork(context, state, { direction: "main", now: now() }).verify || !(await store.swap(request)))
       return undefined;
 
-    for (const [task, direction] of link.twoWay ? TWO_WAY : ONE_WAY) {
+    // The second database's catalog is checked while the first is read.
+    const ahead = recheckCatalog(context, link.twoWay ? link.from : link.to, state, true).catch(() => {});
+    const ended = await this.#takeSteps(state).finally(() => Promise.all([ahead, this.#entities.flush()]));
+    if (!ended || outcomeOf(context, ended, ticket) !== "done") return undefined;
+    return { status: await statusOf(context, ended), atRest: this.#isAtRest(ended) };
+  }
+
+  /** The state after the last step, if that was reached. */
+  async #takeSteps(requested: State): Promise<State | undefined> {
+    let state = requested;
+    for (const [task, direction] of this.#context.link.twoWay ? TWO_WAY : ONE_WAY) {
       if (!this.#mayGoOn(state)) return undefined;
       if (task === "capture" && direction === "up" && !this.#owesSearch(state)) continue;
       this.unsent = [];
@@ -90,21 +104,26 @@ class Chain {
         state = await (task === "capture" ? this.#capture(direction, first) : this.#apply(direction, first));
       });
     }
-    if (outcomeOf(context, state, ticket) !== "done") return undefined;
-    return { status: await statusOf(context, state), atRest: this.#isAtRest(state) };
+    return state;
   }
 
   async #capture(direction: Direction, state: State): Promise<State> {
-    const captured = await runCapture(this.#context, direction, state, () => true);
+    const captured = await runCapture(this.#context, direction, state, () => true, false);
     if (direction === "up") this.#searched = { ...captured, after: state.target("main").applied?.id };
     this.#handsOver ||= captured?.more !== false;
-    return this.#context.store.read();
+    return this.#known();
+  }
+
+  async #known(): Promise<State> {
+    return this.#entities.state ?? this.#context.store.read();
   }
 
   async #apply(lane: Direction, state: State): Promise<State> {
     const { link, store, newId } = this.#context;
     const message = { format: 1, task: "apply", link: link.id, lane, batch: 0, id: newId() } as const;
-    return (await runApply(this.#context, message, state, this.#outOfTime)) ?? store.read();
+    // A branch has one batch in flight, so no other can have been published meanwhile.
+    const read = lane === "up" ? () => this.#known() : undefined;
+    return (await runApply(this.#context, message, state, this.#outOfTime, read)) ?? store.read();
   }
 
   #mayGoOn(state: State): boolean {

@@ -17,15 +17,23 @@ import { acknowledge } from "../twoway/hub/acknowledge.ts";
 import { applyEdits } from "../twoway/hub/hub.ts";
 import { evolvingSource, evolvingTarget } from "./evolve.ts";
 import { unlessIdle } from "./idle.ts";
+import { isBehind, isLinkLoading } from "./progress.ts";
+import { captureOwed, requestDigest } from "./schedule.ts";
 
 const RECEIVERS = {
   oneWay: verifying(oneWayReceiver),
   branch: verifying(branchReceiver, withoutUnsent, takeEqualRows),
 };
 
+/** A sync that the branch has yet to try, on a link where nothing is on its way. It will have to store a position. */
+function isNewSync(state: State): boolean {
+  const isQuiet = !isLinkLoading(state) && !isBehind(state, "main") && !isBehind(state, "up");
+  return isQuiet && captureOwed(state, "up") && state.source("up").tried !== requestDigest(state);
+}
+
 export async function captureOnce(context: Context, direction: Direction, state: State): Promise<Captured> {
   await claimStorage(context, endsOf(context.link, direction).source, state);
-  if (direction === "up") return evolvingTarget(context, state, () => sendEdits(context, state));
+  if (direction === "up") return evolvingTarget(context, state, () => sendEdits(context, state, isNewSync(state)));
   const acknowledging = context.link.twoWay && acknowledge;
   return unlessIdle(context, state, async (state) => {
     const captured = await evolvingSource(context, state, (state) => capture(context, state, comparer, acknowledging));

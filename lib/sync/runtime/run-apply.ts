@@ -17,6 +17,7 @@ import { pruneTarget } from "./housekeeping.ts";
 import { retryAll } from "./parked-retries.ts";
 import { applyOnce } from "./pipeline.ts";
 import { headOf, retryOwed, standingFault } from "./progress.ts";
+import { recheckCatalog } from "./recheck.ts";
 import { type AfterBatch, recordApplied, recordTargetFault } from "./reports.ts";
 import { applyOwed, dueWork } from "./schedule.ts";
 
@@ -30,16 +31,17 @@ export async function announce(context: Context, direction: Direction, state: St
 /**
  * Applies batches until the target is up to date. A refusal is thrown only for the one message that first met it, so a
  * blocked link makes one poison message, however many batches queue up behind it. Returns the link's state, if its
- * last act was to read that.
+ * last act was to `read` that.
  */
 export async function runApply(
   context: Context,
   message: Message,
   first: State,
   outOfTime: OutOfTime,
+  read = (): Promise<State> => context.store.read(),
 ): Promise<State | undefined> {
   const fetcher = new Fetcher(context);
-  return applyAll(context, message, first, outOfTime, fetcher).finally(() => fetcher.close());
+  return applyAll(context, message, first, outOfTime, read, fetcher).finally(() => fetcher.close());
 }
 
 async function applyAll(
@@ -47,11 +49,12 @@ async function applyAll(
   message: Message,
   first: State,
   outOfTime: OutOfTime,
+  read: () => Promise<State>,
   fetcher: Fetcher,
 ): Promise<State | undefined> {
   const direction = message.lane;
   let retryPending = false;
-  for (let state = first, round = 0; ; state = await context.store.read(), round++) {
+  for (let state = first, round = 0; ; state = await read(), round++) {
     const due = dueWork(context, state, { direction, now: context.now(), message });
     if (due.stop || !(due.apply || retryPending)) return state;
     if (round > 0 && outOfTime()) return void (await send(context, "apply", direction, message.batch));
@@ -61,10 +64,10 @@ async function applyAll(
     const progress: Progress = {};
     const startedAt = context.now();
     try {
-      // Whoever asks for a sync expects it to see the schema as it is now, and a blocked target may have been fixed.
-      const target = await context.database(endsOf(context.link, direction).target.name);
-      if (fault?.state === "blocked") await target.describe();
-      else if (applyOwed(state, direction)) await target.recheckCatalog();
+      const { target } = endsOf(context.link, direction);
+      // A blocked target may have been fixed.
+      if (fault?.state === "blocked") await (await context.database(target.name)).describe();
+      else if (applyOwed(state, direction)) await recheckCatalog(context, target, state);
       const step = await applyOnce(context, direction, state, progress, { fetcher });
       if (step === BUSY) {
         if (isReplay) throw new Refused(fault.problem);

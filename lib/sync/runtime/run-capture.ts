@@ -10,12 +10,14 @@ import { lastCapture, type SourceReport, type State } from "../protocol/state.ts
 import { pruneSource } from "./housekeeping.ts";
 import { captureOnce } from "./pipeline.ts";
 import { sendReceipts } from "./receipts.ts";
+import { recheckCatalog } from "./recheck.ts";
 import { faultOf, reportFault } from "./reports.ts";
 import { captureOwed, dueWork, requestDigest } from "./schedule.ts";
 
 /**
  * Captures until the direction has nothing more or time runs out, and says in Table Storage how that went. Of several
  * processes that find a link due, the one whose claim is written first takes it; a second would be safe, only wasted.
+ * A caller that `claims` nothing has just made the request that it serves.
  * Returns how the last capture ended, unless it failed or was left to another process or to the queue.
  */
 export async function runCapture(
@@ -23,27 +25,29 @@ export async function runCapture(
   direction: Direction,
   first: State,
   outOfTime: OutOfTime,
+  claims = true,
 ): Promise<Captured | undefined> {
   const { store, now } = context;
   const key = `${direction} source` as const;
   const earlier = first.source(direction);
-  const source = endsOf(context.link, direction).source.name;
+  const source = endsOf(context.link, direction).source;
   const startedAt = now();
   const readAt = lastCapture(earlier) ?? startedAt;
   let report: SourceReport = { ...earlier, at: startedAt, startedAt, readAt, tried: requestDigest(first) };
-  if (!(await store.swap(first.swap(key, report)))) return undefined;
+  if (claims && !(await store.swap(first.swap(key, report)))) return undefined;
+  let stored = claims ? JSON.stringify(report) : undefined;
   const update = async (changes: SourceReport): Promise<void> => {
-    const before = JSON.stringify(report);
+    const before = stored;
     report = { ...report, ...changes };
-    if (JSON.stringify(report) !== before) await store.put(key, { ...report, at: now() });
+    stored = JSON.stringify(report);
+    if (stored !== before) await store.put(key, { ...report, at: now() });
   };
 
   let state = first;
   try {
     const ticket = state.ticket("sync");
     const requested = captureOwed(state, direction);
-    // Whoever asks for a sync expects it to see the schema as it is now.
-    if (requested && earlier.tried !== report.tried) await (await context.database(source)).recheckCatalog();
+    if (requested && earlier.tried !== report.tried) await recheckCatalog(context, source, state);
 
     let result: Captured = { more: true };
     while (result.more) {
@@ -70,7 +74,7 @@ export async function runCapture(
     return result;
   } catch (error) {
     context.reveal?.(error);
-    const fault = faultOf(error, withoutRow(problemOf(error), source), state);
+    const fault = faultOf(error, withoutRow(problemOf(error), source.name), state);
     reportFault(context, fault, earlier.fault);
     await update({
       fault,

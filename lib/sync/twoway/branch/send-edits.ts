@@ -15,23 +15,69 @@ import { resolveTarget } from "../../replica/linked-tables.ts";
 import type { LinkedTable, Resolved } from "../../schema/linked-table.ts";
 import { bindTarget } from "../../schema/target-table.ts";
 import { putEdits } from "../edits.ts";
-import { keepSurvey, type Survey, surveyIfLarge } from "../pieces/survey.ts";
+import { keepSurvey, needsSurvey, type Survey, surveyIfLarge } from "../pieces/survey.ts";
 import { readResting, restingIn } from "../resting/resting-rows.ts";
-import { isRoundDue, Retries } from "../resting/retries.ts";
+import { Retries } from "../resting/retries.ts";
 import { branchTables, sendingTables } from "../tables.ts";
 import { showHeld } from "./acknowledgements.ts";
 import { gather } from "./gather.ts";
 import { inspectBranch } from "./inspect.ts";
 import { forgetRefilled } from "./migrations.ts";
 import { Outbox, outboxOf, takeBack } from "./outbox.ts";
+import { asksAgain, hasLastLoad, hasServedSync, lastSettled, maySend } from "./readiness.ts";
 import { methodAtBranch, waitingPositions } from "./tracking.ts";
 
-/** One batch is in flight at a time; edits made meanwhile wait for the next. */
-export async function sendEdits(context: Context, state: State): Promise<Captured> {
+interface Stored {
+  readonly before: Ledger;
+  readonly ledger: Ledger;
+  readonly uploaded?: true;
+}
+
+/** How a search for edits ended: the ledger as it was found, and whether a batch was `due`. */
+interface Searched {
+  readonly before: Ledger;
+  readonly due: boolean;
+  readonly stored: Stored | typeof BUSY;
+}
+
+/** The edits are too many to list under the lock. */
+class NeedsSurvey extends Error {}
+
+/**
+ * One batch is in flight at a time; edits made meanwhile wait for the next. A look without the lock comes first, unless
+ * the lock is `expected` to be needed whatever that would find.
+ */
+export async function sendEdits(context: Context, state: State, expected = false): Promise<Captured> {
   const database = await context.database(context.link.to.name);
   await stampLog(context, database);
+  const { before, due, stored } =
+    (expected && (await storeIfFew(context, state))) || (await lookAndStore(context, database, state));
+  await askForMissedLoads(context, before, state);
+  if (stored === BUSY) return { more: false };
+
+  const { ledger, uploaded } = stored;
+  const { inFlight, number = 0 } = ledger.branch ?? {};
+  if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
+    await publish(context, database, state, inFlight, uploaded);
+  const more = due && hasMoreToSend(ledger.branch) && !inFlight;
+  // A branch whose application keeps writing has its next batch in flight as soon as the last is acknowledged.
+  const served = hasServedSync(before, state) || hasServedSync(ledger, state);
+  return { more, sentThrough: lastSettled(before, state, due), completeAt: served ? number : undefined };
+}
+
+async function storeIfFew(context: Context, state: State): Promise<Searched | undefined> {
+  try {
+    const stored = await storeBatch(context, state, undefined, true);
+    return stored === BUSY ? undefined : { before: stored.before, due: maySend(stored.before, state), stored };
+  } catch (error) {
+    if (error instanceof NeedsSurvey) return undefined;
+    throw error;
+  }
+}
+
+async function lookAndStore(context: Context, database: Database, state: State): Promise<Searched> {
   let survey: Survey | undefined;
-  let [ledger, due] = await database.read(async (snapshot): Promise<[Ledger, boolean]> => {
+  const [before, due] = await database.read(async (snapshot): Promise<[Ledger, boolean]> => {
     const [ledger, resolved] = await resolveTarget(context, database, snapshot);
     const { branch } = ledger;
     if (!maySend(ledger, state)) return [ledger, false];
@@ -48,19 +94,7 @@ export async function sendEdits(context: Context, state: State): Promise<Capture
     );
     return [ledger, changed || resting.outdated || branch?.inFlight !== undefined || asksAgain(context, ledger, state)];
   });
-  await askForMissedLoads(context, ledger, state);
-
-  // A branch whose application keeps writing has its next batch in flight as soon as the last is acknowledged.
-  const served = hasServedSync(ledger, state);
-  const sentThrough = lastSettled(ledger, state, due);
-  const stored = due ? await storeBatch(context, state, survey) : { ledger };
-  if (stored === BUSY) return { more: false };
-  ledger = stored.ledger;
-  const { inFlight, number = 0 } = ledger.branch ?? {};
-  if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
-    await publish(context, database, state, inFlight, stored.uploaded);
-  const more = due && hasMoreToSend(ledger.branch) && !inFlight;
-  return { more, sentThrough, completeAt: served || hasServedSync(ledger, state) ? number : undefined };
+  return { before, due, stored: due ? await storeBatch(context, state, survey) : { before, ledger: before } };
 }
 
 /** Goes by the tables that this process last found, if any, which spares a transaction that only reads the ledger. */
@@ -88,75 +122,18 @@ async function askForMissedLoads({ store, now }: Context, ledger: Ledger, state:
   }
 }
 
-/** Whether every edit from before the latest sync request has been sent and acknowledged. */
-function hasServedSync(ledger: Ledger, state: State): boolean {
-  const { inFlight, asking, ticket = 0 } = ledger.branch ?? {};
-  return !inFlight && !asking && isReady(ledger, state) && hasLastLoad(ledger, state) && ticket >= state.ticket("sync");
-}
-
-/** `SourceReport.sentThrough`, if no edit is on its way. A branch with nothing `due` has none left at all. */
-function lastSettled(ledger: Ledger, state: State, due: boolean): number | undefined {
-  const { inFlight, asking, unfinished } = ledger.branch ?? {};
-  if (inFlight || asking || unfinished || !isReady(ledger, state)) return undefined;
-  const before = Math.max(state.get("up head")?.applied ?? 0, state.source("up").sentThrough ?? 0);
-  return due ? before : ledger.applied?.number;
-}
-
-function hasLastLoad({ applied }: Ledger, { head }: State): boolean {
-  return applied !== undefined && !applied.loading && applied.number >= (head?.lastLoad ?? 0);
-}
-
-/** A copy that only refreshes values, as after a migration, leaves the branch with all of its rows meanwhile. */
-function hasAllRows(ledger: Ledger, state: State): boolean {
-  const { number = 0, wholeAt = Infinity } = state.head ?? {};
-  const applied = ledger.applied?.number ?? -1;
-  return hasLastLoad(ledger, state) || (applied >= wholeAt && applied <= number);
-}
-
-/**
- * Whether the branch may send edits. Until its load ends, a branch cannot tell its own rows from the hub's. A restored
- * branch must first apply the acknowledgements that it has forgotten, or it would send the same new rows twice.
- */
-function isReady(ledger: Ledger, state: State): boolean {
-  const { applied, branch } = ledger;
-  const reached = (applied?.number ?? 0) >= (state.target("main").applied?.number ?? 0);
-  const sent = Math.max(state.get("up head")?.number ?? 0, state.target("up").applied?.number ?? 0);
-  const acknowledged = sent <= Math.max(branch?.number ?? 0, applied?.served?.ack ?? 0);
-  // A batch that was declined goes again only once the branch has all of the deletes that came with the acknowledgement.
-  if (ledger.begun && branch?.whole) return false;
-  return hasAllRows(ledger, state) && !ledger.joining?.length && reached && acknowledged;
-}
-
-/** Whether a batch is due although the log has nothing new. */
-function asksAgain(context: Context, ledger: Ledger, state: State): boolean {
-  const { asking, withholding, dropped, ticket = 0 } = ledger.branch ?? {};
-  const isOwed = asking || withholding || dropped || hasMoreToSend(ledger.branch);
-  return isOwed || isRoundDue(context, ledger) || state.ticket("sync") > ticket;
-}
-
-const maySend = (ledger: Ledger, state: State): boolean =>
-  isReady(ledger, state) && (!ledger.branch?.inFlight || isAbandoned(ledger, state));
-
-/** Whether the hub has passed the batch in flight without applying it, and no acknowledgement is on its way. */
-function isAbandoned({ applied, branch }: Ledger, state: State): boolean {
-  const inFlight = branch?.inFlight;
-  const overtaken = [state.target("up").applied, state.get("up head")].some(
-    (other) => other && inFlight && other.number >= inFlight.number && other.id !== inFlight.id,
-  );
-  return overtaken && applied?.id === state.head?.id;
-}
-
 /** The batch and the new bases commit together, under the lock that keeps the hub's batches out meanwhile. */
 function storeBatch(
   context: Context,
   state: State,
-  survey?: Survey,
-): Promise<{ ledger: Ledger; uploaded?: true } | typeof BUSY> {
+  survey: Survey | undefined,
+  onlyIfFew = false,
+): Promise<Stored | typeof BUSY> {
   return withRetries(context, "main", async (attempt) => {
     const { database, transaction } = attempt;
     const [ledger, resolved] = await resolveTarget(context, database, transaction);
-    if (!maySend(ledger, state)) return { ledger };
-    if (survey && !survey.holdsFor(ledger)) return { ledger };
+    const before = structuredClone(ledger);
+    if (!maySend(ledger, state) || (survey && !survey.holdsFor(ledger))) return { before, ledger };
     const open = async (tables: readonly LinkedTable[]): Promise<ApplySession> => {
       const target = await bindTarget(context, database, tables, await transaction.catalog([]));
       return openSession(attempt, { batch: "up", ledger, target, shared: true });
@@ -178,6 +155,7 @@ function storeBatch(
     const outbox = new Outbox(session, number, retries.takesAll);
     const { inspected, piece, gathered } = await database.read(async (snapshot) => {
       const inspected = await inspectBranch(database, snapshot, target.tables, branch);
+      if (onlyIfFew && needsSurvey(context, inspected)) throw new NeedsSurvey();
       if (!isAsked && !retries.any && inspected.every(({ look }) => look === "none")) return { inspected };
       for (const table of inspected) await forgetRefilled(session, snapshot, table);
       const piece = await survey?.nextPiece(session, snapshot, inspected, retries, ticket);
@@ -221,7 +199,7 @@ function storeBatch(
     await saveLedger(session);
     const { inFlight } = ledger.branch;
     if (inFlight) attempt.afterCommit((context) => outbox.upload(context, inFlight));
-    return { ledger, uploaded: true };
+    return { before, ledger, uploaded: true };
   });
 }
 

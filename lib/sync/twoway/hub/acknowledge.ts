@@ -1,5 +1,6 @@
 /** The hub's acknowledgement to a branch's batch: stored with that batch, and sent with the next capture. */
 
+import { collect } from "../../../model/chunks.ts";
 import type { Database } from "../../../model/database.ts";
 import type { Link } from "../../../model/link.ts";
 import { type Key, pick, type Row } from "../../../model/values.ts";
@@ -118,9 +119,10 @@ export async function unacknowledgedTables(context: Context, state: State): Prom
  * arrives before them. A fresh start also brings the origins and contributions of earlier batches, since the branch may
  * be older than the journal.
  */
-export const acknowledge: Acknowledge = async (reading, tables, acknowledged) => {
+export const acknowledge: Acknowledge = async (reading, tables, acknowledged, expected) => {
   const { context, snapshot } = reading;
   const database = await context.database(context.link.from.name);
+  if (expected) await snapshot.foreseeReads?.(() => collect(entriesOf(database, context.link.id).pages(snapshot)));
   const ledger = await readLedger(database, snapshot, ledgerName(context.link.id, "up"));
   const { applied, declined } = ledger ?? {};
   if (!applied || applied.number === acknowledged) return undefined;

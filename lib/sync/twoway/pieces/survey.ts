@@ -253,6 +253,11 @@ export function keepSurvey({ cache }: Context, survey: Survey | undefined): void
  */
 const SHARE_OF_PIECE = 0.1;
 
+export function needsSurvey({ limits }: Context, tables: readonly BranchTable[]): boolean {
+  const logged = tables.reduce((sum, { changed }) => sum + changed, 0);
+  return tables.some(({ look }) => look === "all") || logged > limits.pieceRows * SHARE_OF_PIECE;
+}
+
 /** Takes no lock. Undefined where the changes are few, or too many to list. */
 export async function surveyIfLarge(
   view: Omit<View, "reader">,
@@ -261,9 +266,7 @@ export async function surveyIfLarge(
 ): Promise<Survey | undefined> {
   const { context, database } = view;
   const known = kept.get(context.cache);
-  const logged = tables.reduce((sum, { changed }) => sum + changed, 0);
-  const isLarge = tables.some(({ look }) => look === "all") || logged > context.limits.pieceRows * SHARE_OF_PIECE;
-  if (!isLarge) return undefined;
+  if (!needsSurvey(context, tables)) return undefined;
   const survey = known?.holdsFor(ledger) ? known : new Survey(ledger);
   // The bases are read on a second connection, since the first is busy while it streams the rows.
   return database.read((reader) => survey.updated({ ...view, reader }, ledger));
