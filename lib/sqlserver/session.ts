@@ -113,11 +113,19 @@ export class SqlServerSession implements Session {
 
   async *select(query: Query): Chunks {
     const decoders = query.select.map(({ type }) => decoderFor(type));
+    const decodeInPlace = (cells: Cell[]): Row => {
+      const row = cells as Value[];
+      for (let i = 0; i < decoders.length; i++) {
+        const decode = decoders[i];
+        if (decode) row[i] = decode(cells[i] ?? null);
+      }
+      return row;
+    };
     const text = dialect.select(query);
     const foreseen = await this.foreseenQueries.answerTo(text, query.parameters ?? {});
     if (foreseen) {
       const [found = []] = await foreseen();
-      if (found.length > 0) yield found.map((cells) => decoders.map((decode, i) => decode(cells[i] ?? null)));
+      if (found.length > 0) yield found.map((cells) => decodeInPlace([...cells]));
       return;
     }
     const { request, sql, deferred, failed } = await this.#requests.prepareQuery({
@@ -135,12 +143,8 @@ export class SqlServerSession implements Session {
     const full = (): boolean => chunk.length >= CHUNK_ROWS || size >= LIMITS.partBytes;
     request.on("row", (cells: Cell[]) => {
       if (takenByDeferred(cells)) return;
-      // The driver makes a new array for each row, so it is decoded in place.
-      const row = cells as Value[];
-      for (let i = 0; i < decoders.length; i++) {
-        const decode = decoders[i];
-        if (decode) row[i] = decode(cells[i] ?? null);
-      }
+      // The driver makes a new array for each row.
+      const row = decodeInPlace(cells);
       chunk.push(row);
       size += sizeOf(row);
       if (!full()) return;
