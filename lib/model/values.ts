@@ -74,4 +74,9 @@ export function pick(row: Row, positions: readonly number[]): Value[] {
 }
 
 /** Whether two values, rows or records are exactly alike as JSON. `ab` and `AB` are not, even where a collation holds them equal. */
-export const identical = (a: unknown, b: unknown): boolean => a === b || JSON.stringify(a) === JSON.stringify(b);
+export function identical(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object") return false;
+  if (!Array.isArray(a) || !Array.isArray(b)) return JSON.stringify(a) === JSON.stringify(b);
+  return a.length === b.length && a.every((value, i) => identical(value ?? null, b[i] ?? null));
+}

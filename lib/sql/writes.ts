@@ -1,6 +1,6 @@
 /** The INSERT, UPDATE and DELETE statements that apply staged rows. */
 import type { Projection } from "../model/database.ts";
-import { SEEN } from "../model/own-tables.ts";
+import { isOwnName, SEEN } from "../model/own-tables.ts";
 import type { Column } from "../model/schema.ts";
 import { type Dialect, type Pair, type Stage, staged } from "./dialect.ts";
 import { addedPairs } from "./filters.ts";
@@ -66,10 +66,15 @@ export class Writes {
     return this.#update(this.#written);
   }
 
-  /** Equal keys may differ, as 'a' and 'A' do. Keys get an UPDATE of their own, since setting one checks foreign keys. */
+  /**
+   * Equal keys may differ, as 'a' and 'A' do, except in rowferry's own tables. Keys get an UPDATE of their own, since
+   * setting one checks foreign keys.
+   */
   updateDiffering(): string[] {
     const updatable = this.#written.filter(({ column }) => this.#dialect.updatable(column));
-    const spelt = ({ column }: Pair): boolean => ["text", "binary", "datetimeoffset", "any"].includes(column.type.kind);
+    const isOwn = isOwnName(this.#projection.table.name);
+    const spelt = ({ column }: Pair): boolean =>
+      !isOwn && ["text", "binary", "datetimeoffset", "any"].includes(column.type.kind);
     return [
       ...this.#update(
         updatable.filter((pair) => !this.#isKey(pair)),

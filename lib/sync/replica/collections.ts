@@ -95,6 +95,7 @@ export const COLLECTIONS = {
 
   // At a branch.
   bases: ofRows("row"),
+  "base layouts": ofRows("owner"),
   withheld: ofRows("batch"),
   resting: ofRows("row"),
   survivors: ofRows("batch"),

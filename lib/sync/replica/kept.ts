@@ -2,7 +2,7 @@
 import { collect, mapChunks } from "../../model/chunks.ts";
 import type { Chunks, Database, Reader } from "../../model/database.ts";
 import { KEPT, storedTime } from "../../model/own-tables.ts";
-import { type Key, keyText, type Row, type Value } from "../../model/values.ts";
+import { identical, type Key, keyText, type Row, type Value } from "../../model/values.ts";
 import { having, ownProjection, type Writer } from "./own-tables.ts";
 import { scanInPages } from "./paging.ts";
 
@@ -41,9 +41,19 @@ export interface KeptRow {
   readonly at?: string;
 }
 
+const emptyRecords = new WeakMap<readonly string[], Values>();
+
+/** Copying an empty record is several times as fast as making one, and is as safe for a column named `__proto__`. */
 export function byColumn(names: readonly string[], row: Row): Record<string, Value> {
-  return Object.fromEntries(names.map((name, i) => [name, row[i] ?? null]));
+  if (!emptyRecords.has(names)) emptyRecords.set(names, Object.fromEntries(names.map((name) => [name, null])));
+  const values = { ...emptyRecords.get(names) };
+  for (let i = 0; i < names.length; i++) values[names[i] as string] = row[i] ?? null;
+  return values;
 }
+
+/** The reverse of `byColumn`. Undefined unless the values are of exactly these columns, in this order. */
+export const rowOf = (names: readonly string[], values?: Values | null): Row | undefined =>
+  values && identical(Object.keys(values), names) ? Object.values(values) : undefined;
 
 /** A link's rows, oldest first. */
 export function keptRows(

@@ -6,7 +6,7 @@ import type { TargetTable } from "../schema/target-table.ts";
 import { MetadataStore } from "./metadata.ts";
 import type { LinkReader, Replica } from "./table.ts";
 
-type Kind = "bases" | "calls" | "tallies";
+type Kind = "calls" | "tallies";
 
 export type LinkWriter = Pick<Replica, "context" | "database" | "transaction">;
 

@@ -6,7 +6,7 @@ import { isWidenedAlike } from "../../model/widening.ts";
 import type { ApplySession } from "../apply/session.ts";
 import type { Context } from "../journal/context.ts";
 import { type Base, basesOf } from "../replica/bases.ts";
-import type { Values } from "../replica/kept.ts";
+import { rowOf, type Values } from "../replica/kept.ts";
 import type { SourceKey, TargetKey } from "../replica/keys.ts";
 import { presentRows } from "../replica/table.ts";
 import { formOf } from "../schema/linked-table.ts";
@@ -27,7 +27,7 @@ export function comparer({ link }: Context, table: TargetTable): Same {
   const types = engine.enforcesTypes ? table.linked.columns.map(({ name }) => table.column(name)?.type) : [];
   return (position, a = null, b = null) => {
     const [form = "any", type] = [forms[position], types[position]];
-    if (a === b || JSON.stringify(canonical(form, a)) === JSON.stringify(canonical(form, b))) return true;
+    if (a === b || identical(canonical(form, a), canonical(form, b))) return true;
     return type !== undefined && isWidenedAlike(type, a, b);
   };
 }
@@ -50,9 +50,8 @@ export interface Agreed {
 
 export function agreedOf({ linked, columnNames }: TargetTable, base: Base | undefined): Agreed | undefined {
   if (!base?.values) return undefined;
-  const names = Object.keys(base.values);
-  if (names.length === columnNames.length && names.every((name, i) => name === columnNames[i]))
-    return { row: abridged(linked, Object.values(base.values)), unknown: [], former: base.former };
+  const asStored = rowOf(columnNames, base.values);
+  if (asStored) return { row: abridged(linked, asStored), unknown: [], former: base.former };
 
   const { columns } = linked;
   const cells = new Map(Object.entries(base.values));

@@ -30,6 +30,7 @@ import { restUnsettled, Waking } from "../resting/rest.ts";
 import { branchTables } from "../tables.ts";
 import { showForgottenHeld, showHeld, takeAcknowledgement } from "./acknowledgements.ts";
 import { adoptedRows } from "./adopt.ts";
+import { mayMoveRows } from "./echoes.ts";
 import { noteEmptyTables } from "./own-writes.ts";
 import { recallSurvivors } from "./surviving-rows.ts";
 import { TableMerge } from "./table.ts";
@@ -68,10 +69,11 @@ async function mergeAtBranch(session: ApplySession, manifest: Manifest, sections
   // 2. Decide each of the hub's rows against the branch's, by the rules in `merge.ts`.
   await noteEmptyTables(session, sections);
   const waking = await Waking.open(session);
+  const hasEchoes = acknowledged && !mayMoveRows(sections);
   const merges = new Map(
     tables.map((table) => [
       table,
-      new TableMerge(session, table, scratch, { acknowledged, forgotten, descendants, drift, waking }),
+      new TableMerge(session, table, scratch, { acknowledged, forgotten, hasEchoes, descendants, drift, waking }),
     ]),
   );
   for (const [table, section] of sections) await takeSection(session, table, section, merges.get(table) as TableMerge);

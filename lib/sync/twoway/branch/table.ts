@@ -4,7 +4,6 @@ import { Refused } from "../../../model/errors.ts";
 import { identical, type Key, type Row, sizeOf, TOO_LARGE } from "../../../model/values.ts";
 import type { ApplySession } from "../../apply/session.ts";
 import type { Work } from "../../apply/work.ts";
-import type { Section } from "../../protocol/batch.ts";
 import { awaitsAdoption, basesOf } from "../../replica/bases.ts";
 import { isSameKey, type TargetKey } from "../../replica/keys.ts";
 import { branchOf } from "../../replica/ledger.ts";
@@ -26,6 +25,8 @@ import { KeyPairs } from "../key-pairs.ts";
 import { abridged, expanded } from "../large-values.ts";
 import { decideAtBranch } from "../merge.ts";
 import type { Waking } from "../resting/rest.ts";
+import { withoutEchoes } from "./echoes.ts";
+import type { Incoming } from "./incoming.ts";
 import { moveRows } from "./move-rows.ts";
 import { type NewBase, putNewBases } from "./new-bases.ts";
 import { countOwnWrites, takesPagesUnseen } from "./own-writes.ts";
@@ -34,23 +35,13 @@ import { noteSurvivors } from "./surviving-rows.ts";
 const BACKFILLED =
   "A new column's default had filled it, unless someone at the branch had; the hub's value replaced that.";
 
-/** Some of the hub's rows. Without `rows`, the hub does not have these keys. */
-interface Incoming {
-  readonly keys: readonly Key[];
-  readonly rows?: readonly Row[];
-  readonly columns?: readonly string[];
-  readonly reason?: Section["reason"];
-  /** The new rows that the hub would not take, which are absent there without having been deleted. */
-  readonly refused?: ReadonlySet<string>;
-  /** If set, each branch row that these replace or remove is kept, with this explanation. */
-  readonly keepAs?: string;
-}
-
 interface BatchState {
   /** The hub's batch acknowledges the branch's batch in flight. */
   readonly acknowledged: boolean;
   /** The hub's batch acknowledges one that a restored branch has forgotten sending. */
   readonly forgotten: boolean;
+  /** Rows of that acknowledgement may be taken as echoes. */
+  readonly hasEchoes: boolean;
   readonly descendants?: Descendants;
   readonly drift?: Drift;
   readonly waking?: Waking;
@@ -82,9 +73,11 @@ export class TableMerge {
     this.#unmapped = scratch.rows();
   }
 
-  async take(incoming: Incoming): Promise<void> {
+  async take(given: Incoming): Promise<void> {
     const [session, table] = [this.#session, this.#table];
-    await unpark(session, table, incoming.keys);
+    await unpark(session, table, given.keys);
+    const incoming =
+      this.#batch.hasEchoes && given.reason === "ack" ? await withoutEchoes(session, table, given) : given;
     if (this.#unseen)
       return this.#decide(
         incoming,
