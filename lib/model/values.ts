@@ -55,7 +55,8 @@ export function keyText(key: Key): string {
 /** Roughly the characters that a row takes in JSON; cheap enough to ask of every row. */
 export function sizeOf(row: Row): number {
   let size = 2;
-  for (const value of row) {
+  for (let i = 0; i < row.length; i++) {
+    const value = row[i] ?? null;
     if (typeof value === "string") size += value.length + 3;
     else if (value === null || typeof value === "number") size += 8;
     else size += ("bytes" in value ? value.bytes.length : "rawText" in value ? value.rawText.length : 20) + 12;
@@ -78,5 +79,7 @@ export function identical(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object") return false;
   if (!Array.isArray(a) || !Array.isArray(b)) return JSON.stringify(a) === JSON.stringify(b);
-  return a.length === b.length && a.every((value, i) => identical(value ?? null, b[i] ?? null));
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (!identical(a[i] ?? null, b[i] ?? null)) return false;
+  return true;
 }

@@ -40,8 +40,8 @@ interface Layout {
   readonly key: readonly number[];
 }
 
-/** `before` has only the columns that differ from `row`, by position. */
-type Packed = readonly [layout: string, row: Row, rest?: Partial<Base>, before?: Readonly<Record<number, Value>>];
+/** In `before`, 0 stands for the value in `row`. */
+type Packed = readonly [layout: string, row: Row, rest?: Partial<Base>, before?: readonly (0 | readonly [Value])[]];
 
 /** A base is stored as it is if it lacks a column, and by formats 1 and 2. */
 export type StoredBase = Base | Packed;
@@ -68,16 +68,18 @@ export class BaseLayouts {
     return stored;
   }
 
-  #packed({ key, values, ...rest }: Base): Packed | undefined {
-    const row = rowOf(this.#present.columns, values);
-    if (!row || !identical(key, pick(row, this.#present.key))) return undefined;
-    const before = rowOf(this.#present.columns, rest.before);
-    if (!before)
-      return Object.values(rest).some((part) => part !== undefined) ? [this.#name, row, rest] : [this.#name, row];
-    const changed: Record<number, Value> = {};
-    for (const [i, value] of before.entries()) if (!identical(value, row[i])) changed[i] = value;
-    rest.before = undefined;
-    return [this.#name, row, rest, changed];
+  #packed(base: Base): Packed | undefined {
+    const { columns, key } = this.#present;
+    const [row, before] = [rowOf(columns, base.values), rowOf(columns, base.before)];
+    if (!row || !identical(base.key, pick(row, key))) return undefined;
+    const fields = (Object.keys(base) as (keyof Base)[]).filter(
+      (field) => base[field] !== undefined && field !== "key" && field !== "values" && !(field === "before" && before),
+    );
+    if (fields.length === 0 && !before) return [this.#name, row];
+    const rest: Record<string, unknown> = {};
+    for (const field of fields) rest[field] = base[field];
+    const changed = before?.map((value, i) => (identical(value, row[i]) ? 0 : ([value] as const)));
+    return changed ? [this.#name, row, rest, changed] : [this.#name, row, rest];
   }
 
   async unpack(stored: readonly (StoredBase | undefined)[]): Promise<(Base | undefined)[]> {
@@ -90,9 +92,10 @@ export class BaseLayouts {
       const [name, row, rest, changed] = one;
       const layout = layouts.get(name);
       if (!layout) throw new Error(`A base has the layout ${name}, which is not stored.`);
-      const base = { key: asTargetKey(pick(row, layout.key)), values: byColumn(layout.columns, row) };
-      const before = changed && byColumn(layout.columns, Object.assign([...row], changed));
-      return Object.assign(base, rest, before && { before });
+      const { columns, key } = layout;
+      const before = changed?.map((other, i) => (other ? other[0] : (row[i] ?? null)));
+      const base = { key: asTargetKey(pick(row, key)), values: byColumn(columns, row) };
+      return rest ? Object.assign(base, rest, before && { before: byColumn(columns, before) }) : base;
     });
   }
 }

@@ -8,17 +8,23 @@ import type { UpBatch } from "../protocol/batch.ts";
 import { deserialise } from "../protocol/format.ts";
 
 const number = z.string().regex(/^-?(Infinity|\d[\d.e+]{0,30})$/);
-const value = z.union([
-  z.null(),
-  z.string(),
-  z.number(),
+const taggedValue = z.union([
   z.strictObject({ int: z.string().regex(/^-?\d{1,20}$/) }),
   z.strictObject({ real: number }),
   z.strictObject({ bytes: z.string() }),
   z.strictObject({ rawText: z.string() }),
 ]);
-const row: z.ZodType<Row> = z.array(value).readonly();
-const abridgedRow = z.array(z.union([value, z.strictObject({ digest: z.string().max(64) })])).readonly();
+const digest = z.strictObject({ digest: z.string().max(64) });
+
+/** Plain values are told by hand, since a union makes an error for each option that a value does not match. */
+const isValue = (cell: unknown): boolean =>
+  cell === null || typeof cell === "string" || Number.isFinite(cell) || taggedValue.safeParse(cell).success;
+const rowOf = (isCell: (cell: unknown) => boolean): z.ZodType<Row> =>
+  z.custom<Row>((cells) => Array.isArray(cells) && cells.every(isCell));
+
+const value = z.custom<Value>(isValue);
+const row = rowOf(isValue);
+const abridgedRow = rowOf((cell) => isValue(cell) || digest.safeParse(cell).success);
 
 const name = z.string().max(400);
 const amount = z.string().regex(/^-?\d{1,400}(\.\d{1,400})?$/);
@@ -48,7 +54,7 @@ const edit = z.strictObject({
   /** The row's total, or one that it feeds, may not count the children that the branch has. */
   drifted: z.literal(true).optional(),
   /** The hub's numbers for the totals that, in the base, count held rows too. */
-  hubTotals: z.record<typeof name, z.ZodType<Value>>(name, value).optional(),
+  hubTotals: z.record(name, value).optional(),
   /** The row feeds a total, and was held after the last batch. */
   wasHeld: z.literal(true).optional(),
   /** Identifies the row's last change in the branch's log. */

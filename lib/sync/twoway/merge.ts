@@ -88,14 +88,15 @@ export function decideAtHub(
     return settle("The branch deleted a row that had changed at the hub", policy === "branchWins", null);
   }
 
-  const isEdited = (i: number): boolean => !base || !identical(row[i], base[i]);
-  const edited = [...row.keys()].filter((i) => withPartners(references, i).some(isEdited));
-  if (edited.length === 0) return {};
+  if (identical(row, base)) return {};
   if (!hub)
     return base
       ? settle("The branch changed a row that the hub had deleted", policy !== "hubWins", row)
       : { write: row };
+  if (identical(hub, base)) return { write: row };
 
+  const isEdited = (i: number): boolean => !base || !identical(row[i], base[i]);
+  const edited = [...row.keys()].filter((i) => withPartners(references, i).some(isEdited));
   const isAsBase = (i: number): boolean =>
     base !== undefined && withPartners(references, i).every((n) => same(n, hub[n], base[n]));
   const merged = sumsOf(
@@ -169,6 +170,7 @@ export function decideAtBranch(
     return equal(local, base) ? { write: null, base: null } : { withheld: true };
   }
   if (!local) return base ? { withheld: true } : { write: hub, base: hub };
+  if (identical(local, base)) return { write: equal(hub, local) ? undefined : hub, base: hub };
   // A change to an additive column is unsent even if the hub has the same number: another site may have made the same change.
   const changed = additive.filter(({ position: i }) => !same(i, local[i], base?.[i]));
   const sums = sumsOf(/* guard: equal changes */ changed, base, local, hub);

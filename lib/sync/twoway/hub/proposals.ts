@@ -52,6 +52,7 @@ export async function* proposalsOf(
       edits.flatMap((edit) => (hasNewId(edit) && edit.row ? [edit.row] : [])),
     );
   const recognises = session.target.tables.some(({ linked }) => linked.matchOn);
+  const isAsSent = !recognises && identical(sent, columns);
 
   for await (const reached of presentRows(session, table, keys, { lock: true })) {
     const found = await withoutStrangers(session, table, keys, reached);
@@ -70,6 +71,11 @@ export async function* proposalsOf(
 
     yield found.map(([position, present], n): Proposal => {
       const [edit, key = []] = [some[n] as Edit, keys[position]];
+      // Most edits are of a row that both sides have, in the same columns and ids.
+      if (isAsSent && present && edit.base && !edit.unknown) {
+        const [base, row] = expandedEdit(roundRow(edit.base), edit.row && roundRow(edit.row), present);
+        return { edit, key, base, unknown: [], unsent, row, hub: present, hidden: false, isNew: false };
+      }
       const asSent = (i: number): Value => edit.row?.[places[i] ?? -1] ?? null;
       const asMapped = (i: number): Value | undefined => translated[n]?.[places[i] ?? -1];
       // `matchOn` has found that the branch's provisional id stands for a row that the hub already has.
