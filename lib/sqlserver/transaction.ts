@@ -111,6 +111,10 @@ export class SqlServerTransaction extends Tables<SqlServerSession> implements Tr
     return this.#deferOwn(projection, () => super.insert(projection, rows));
   }
 
+  override update(projection: Projection, rows: readonly Row[]): Promise<void> {
+    return this.#deferOwn(projection, () => super.update(projection, rows));
+  }
+
   override delete(projection: Projection, keys: readonly Key[]): Promise<void> {
     return this.#deferOwn(projection, () => super.delete(projection, keys));
   }

@@ -1,7 +1,7 @@
 /** Reads and writes a branch's bases. Keys that the hub holds equal share one. */
 import type { TargetTable } from "../schema/target-table.ts";
 import { type Base, BaseLayouts, type StoredBase } from "./base-layouts.ts";
-import { MetadataStore } from "./metadata.ts";
+import { type Entry, MetadataStore } from "./metadata.ts";
 import type { LinkWriter, RowNoteReader, RowNotes } from "./row-notes.ts";
 import type { LinkReader } from "./table.ts";
 
@@ -29,18 +29,22 @@ export function readBases(place: LinkReader, table: TargetTable): BaseReader {
   };
 }
 
-export function basesOf({ context, database, transaction }: LinkWriter, table: TargetTable): RowNotes<Base> {
+export interface BaseWriter extends RowNotes<Base> {
+  /** As `put`, and faster, where this transaction has found a base for each key. */
+  replace(bases: readonly Base[]): Promise<void>;
+}
+
+export function basesOf({ context, database, transaction }: LinkWriter, table: TargetTable): BaseWriter {
   const place = { context, database, reader: transaction };
   const store = storeOf(place, table);
+  const entriesOf = async (bases: readonly Base[]): Promise<Entry<StoredBase>[]> => {
+    const stored = await new BaseLayouts(place, table).pack(transaction, bases);
+    return bases.map(({ key }, i) => [table.identify(key), stored[i] as StoredBase]);
+  };
   return {
     ...readBases(place, table),
-    async put(bases) {
-      const stored = await new BaseLayouts(place, table).pack(transaction, bases);
-      await store.put(
-        transaction,
-        bases.map(({ key }, i) => [table.identify(key), stored[i] as StoredBase]),
-      );
-    },
+    put: async (bases) => store.put(transaction, await entriesOf(bases)),
+    replace: async (bases) => store.replace(transaction, await entriesOf(bases)),
     remove: (keys) => store.remove(transaction, keys.map(table.identify)),
   };
 }

@@ -52,6 +52,14 @@ export class MetadataStore<T> {
     );
   }
 
+  /** As `put`, for entries that this transaction has found, which spares the search for missing ones. */
+  replace(transaction: Transaction, entries: readonly Entry<T>[]): Promise<void> {
+    return transaction.update(
+      { ...this.#projection, columns: this.#projection.columns.slice(2) },
+      [...new Map(entries)].map((entry) => this.#row(entry)),
+    );
+  }
+
   /** As `put`, for a large entry: an upsert would hand it to the database once for each of its statements. */
   async putLarge(transaction: Transaction, entry: Entry<T>): Promise<void> {
     await this.remove(transaction, [entry[0]]);

@@ -36,7 +36,7 @@ export async function withoutEchoes(session: ApplySession, table: TargetTable, i
     agreed.push({ key: base.key, values: base.values });
     return false;
   });
-  await bases.put(agreed);
+  await bases.replace(agreed);
   return { ...incoming, keys: others.map(table.keyPicker(columns)), rows: others };
 }
 

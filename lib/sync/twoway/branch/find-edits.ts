@@ -126,8 +126,9 @@ export async function findEdits(
       before: edit.base ? stored?.values : null,
     });
   }
+  const write = changed.every(({ stored }) => stored) ? "replace" : "put";
   // guard: base as sent
-  await basesOf(session, table).put([...bases.values()]);
+  await basesOf(session, table)[write]([...bases.values()]);
 
   const sent = await withIdsOf("source", session, table, edits, ["base", "row"]);
   if (occasion === "recover in doubt") {
