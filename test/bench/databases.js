@@ -86,10 +86,10 @@ export function fill(database, table, first, last, parents = 1000) {
     FROM ${numbers(first, last)} ORDER BY id`);
 }
 
-/** No figure is reported for a copy that is not right. */
-export async function checkEqual(source, target, tables) {
+/** No figure is reported for a copy that is not right. `id` names a column to add up where the ids may differ. */
+export async function checkEqual(source, target, tables, id = "id") {
   for (const table of tables) {
-    const sql = `SELECT COUNT(*), SUM(CAST(id AS bigint)), SUM(CAST(quantity AS bigint)), SUM(CAST(amount * 100 AS bigint)), MAX(name) FROM ${table}`;
+    const sql = `SELECT COUNT(*), SUM(CAST(${id} AS bigint)), SUM(CAST(quantity AS bigint)), SUM(CAST(amount * 100 AS bigint)), MAX(name) FROM ${table}`;
     const [left, right] = [String(await source.rows(sql)), String(await target.rows(sql))];
     if (left !== right) throw new Error(`${table} differs after the copy: ${left} against ${right}`);
   }

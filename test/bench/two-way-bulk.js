@@ -25,7 +25,7 @@ async function openLink(rig, source, name, options) {
   /** The second exchange counts what the first has left for later, such as a look at the rows that it wrote. */
   async function run(command = "exchange") {
     const cost = await rowferry(command, name);
-    await checkEqual(source, target, [name]);
+    await checkEqual(source, target, [name], options.ids === "mapped" ? "parent" : "id");
     const rest = await rowferry("exchange", name);
     for (const measure of ["ms", "cpuMs", "stored", "sql"]) cost[measure] += rest[measure];
     return cost;
@@ -33,8 +33,10 @@ async function openLink(rig, source, name, options) {
   return { target, run };
 }
 
-/** Only SQLite's size can be read without the server's statistics. */
+/** Only SQLite's size can be read without the server's statistics. A branch's log is left out, since it is pruned. */
 async function megabytesIn(database) {
+  const logs = await database.rows("SELECT name FROM sqlite_schema WHERE name = 'rowferry_log'");
+  for (const [log] of logs) await database.exec(`DELETE FROM ${log}`);
   const used =
     "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
   return Number(await database.rows(used)) / 1e6;
@@ -97,7 +99,8 @@ export async function branchIds(rig, { rows }) {
   const costs = {};
   for (const ids of ["keep", "mapped", "temporary"]) {
     const [hub, name] = [await rig.database(), `${ids}_ids`];
-    const id = hub.engine === "sqlite" ? "integer PRIMARY KEY AUTOINCREMENT" : "int IDENTITY PRIMARY KEY";
+    const [integer, numbered] = hub.engine === "sqlite" ? ["integer", "AUTOINCREMENT"] : ["int", "IDENTITY"];
+    const id = `${integer} PRIMARY KEY ${ids === "keep" ? "" : numbered}`;
     await hub.exec(`CREATE TABLE ${name} (id ${id}, parent int NOT NULL, name nvarchar(60) NOT NULL,
       amount decimal(12, 2) NOT NULL, placed datetime2(3) NOT NULL, quantity int NULL)`);
     const { target: branch, run } = await openLink(rig, hub, name, { ...TWO_WAY, ids });
@@ -106,7 +109,7 @@ export async function branchIds(rig, { rows }) {
     await fill(branch, "entered", 1, rows / 40);
     const values = COLUMNS.replace("id, ", "");
     await branch.exec(
-      ids === "temporary"
+      ids !== "mapped"
         ? `INSERT INTO ${name} (${COLUMNS}) SELECT -id, ${values} FROM entered`
         : `INSERT INTO ${name} (${values}) SELECT ${values} FROM entered`,
     );

@@ -39,6 +39,48 @@ describe.each(SITES)("a %s hub and a %s branch, by %s", (...sites) => {
     await expectQuiet(world);
   });
 
+  test("a row that comes back as it was sent is not read, and one that the hub has changed is", async () => {
+    const { hub, branch, world, expectBoth } = await loadedBranch(sites, { hub: [ITEM, items(upTo(3))] });
+    await branch.exec("UPDATE item SET stock = 5", items([4]));
+    await bringBatch(world);
+    await hub.exec("UPDATE item SET name = 'hub' WHERE id = 2");
+    const lookup = vi.spyOn(Tables.prototype, "lookup");
+    onTestFinished(() => lookup.mockRestore());
+    await world.sync();
+
+    const locked = lookup.mock.calls.filter(([{ table }, , options]) => table.name.name === "item" && options?.lock);
+    expect(locked.flatMap(([, keys]) => keys)).toEqual([[2]]);
+    await expectBoth("SELECT name, stock FROM item WHERE id = 2", [["hub", 5]]);
+    await expectQuiet(world);
+  });
+
+  test.each(["keep", "mapped", "temporary"])(
+    "what is done to rows in flight is sent next, under %s ids",
+    async (ids) => {
+      const table = ids === "keep" ? ITEM : ITEM.replace("int NOT NULL PRIMARY KEY", "AUTO_KEY");
+      const enter = (id, name, isAtHub = false) =>
+        ids === "keep" || (ids === "temporary" && !isAtHub)
+          ? `INSERT INTO item (id, name, stock) VALUES (${id}, '${name}', 0)`
+          : `INSERT INTO item (name, stock) VALUES ('${name}', 0)`;
+      const made = await loadedBranch(sites, { hub: [table, enter(1, "a", true), enter(2, "b", true)] }, { ids });
+      const { branch, world, expectBoth, kept } = made;
+      await branch.exec("UPDATE item SET stock = 1", enter(-1, "c"), enter(-2, "d"));
+      await bringBatch(world);
+      await branch.exec(
+        "UPDATE item SET stock = 2 WHERE name IN ('a', 'c')",
+        "DELETE FROM item WHERE name IN ('b', 'd')",
+      );
+      await world.sync();
+      await world.sync();
+      await expectBoth("SELECT name, stock FROM item ORDER BY name", [
+        ["a", 2],
+        ["c", 2],
+      ]);
+      expect(await kept("item")).toEqual([]);
+      await expectQuiet(world);
+    },
+  );
+
   test.runIf(sites[1] === "sqlite" || sites[2] === "trigger")("rows from the hub are not read back", async () => {
     const { hub, world, expectBoth } = await hubAndBranch(sites, { hub: [ITEM, items(upTo(9))] }, {}, { pageRows: 4 });
     const looked = watchBases();
