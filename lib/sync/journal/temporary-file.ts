@@ -4,13 +4,21 @@ import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { constants, deflateRaw, inflateRaw } from "node:zlib";
+import { constants, deflateRaw, deflateRawSync, inflateRaw } from "node:zlib";
 import { Transient } from "../../model/errors.ts";
 
 const [compress, inflate] = [promisify(deflateRaw), promisify(inflateRaw)];
 
 /** Past this size, room on a small disk matters more than the time that compression takes. */
 const PLAIN_BYTES = 64 * 1024 * 1024;
+
+const SAMPLE_CHARACTERS = 16_384;
+
+/** The base64 of a photograph or an archive is slow to compress, and shrinks by only a quarter. */
+function packsWell(text: string): boolean {
+  const sample = Buffer.from(text.slice(text.length / 2, text.length / 2 + SAMPLE_CHARACTERS));
+  return deflateRawSync(sample, { level: constants.Z_BEST_SPEED }).length < sample.length * 0.7;
+}
 
 /** The file is made on first use and loses its name at once, so the system frees it however the process ends. */
 export class TemporaryFile {
@@ -22,7 +30,7 @@ export class TemporaryFile {
     return guarded(async () => {
       this.#handle ??= openNameless();
       const handle = await this.#handle;
-      const packed = this.#size > PLAIN_BYTES;
+      const packed = this.#size > PLAIN_BYTES && packsWell(text);
       const bytes = packed ? await compress(text, { level: constants.Z_BEST_SPEED }) : Buffer.from(text);
       const [start, length] = [this.#size, bytes.length];
       this.#size += length;

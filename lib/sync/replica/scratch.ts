@@ -22,6 +22,8 @@ export interface ScratchList<T = Row> {
   readonly ifAny: (() => Chunks<T>) | undefined;
 }
 
+const BULKY_ITEM_BYTES = 256 * 1024;
+
 type Id = string | number;
 
 export interface ScratchMap<T> {
@@ -43,7 +45,7 @@ export class Scratch {
   readonly #used = new Set<Pick<MetadataStore<unknown>, "clear">>();
   /** For each map, how to move what it has in memory to the database. */
   readonly #spills: (() => Promise<void>)[] = [];
-  readonly #hold: (items: unknown[], bytes: number) => Promise<Held<unknown[]>>;
+  readonly #hold: (items: unknown[], bytes: number, bulky: boolean) => Promise<Held<unknown[]>>;
   #mapBytes = 0;
 
   /** By default there is room for a piece of two-way work, so that its rows stay in memory. */
@@ -79,7 +81,7 @@ export class Scratch {
     return {
       add: async (items) => {
         const bytes = items.reduce((sum, item) => sum + sizeOfItem(item), 0);
-        if (items.length > 0) chunks.push(await this.#hold([...items], bytes));
+        if (items.length > 0) chunks.push(await this.#hold([...items], bytes, bytes / items.length > BULKY_ITEM_BYTES));
       },
       read,
       readInBulk,
