@@ -9,7 +9,7 @@ import { masks } from "./masks.js";
 import { moves } from "./moves.js";
 import { withRig } from "./rig.js";
 import { held, parked } from "./set-aside.js";
-import { changes, growth, load, triggers, wideLoad } from "./throughput.js";
+import { changes, growth, largeBatch, load, triggers, wideLoad } from "./throughput.js";
 import { manyTables, oneWayTrips, twoWayTrips } from "./trips.js";
 import { largeValues, shiftedUnique, temporaryIds } from "./two-way.js";
 import { branchIds, twoWayChanges, twoWayLoad } from "./two-way-bulk.js";
@@ -19,6 +19,7 @@ const MEASUREMENTS = {
   load,
   wideLoad,
   changes,
+  largeBatch,
   warehouse,
   catchUp,
   oneWayTrips,

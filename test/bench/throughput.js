@@ -114,6 +114,24 @@ export async function changes(rig, { rows, rounds }) {
   };
 }
 
+/** One transaction that changes every row. Staging rows while they are captured could save only the shorter of the two. */
+export async function largeBatch(rig, { rows }) {
+  const { source, target } = await pair(rig, [["item"]], { item: { tables: ["item"] } });
+  await fill(source, "item", 1, rows / 5);
+  const rowferry = await rig.start();
+  await rowferry("setup");
+  await rowferry("sync", "item");
+  await source.exec("UPDATE item SET amount = amount + 1");
+  const [captured, applied] = [await rowferry("capture", "item"), await rowferry("apply", "item")];
+  await checkEqual(source, target, ["item"]);
+  const percent = (ms) => (ms / (captured.ms + applied.ms)) * 100;
+  return {
+    seconds: (captured.ms + applied.ms) / 1000,
+    "capture, % of that": percent(captured.ms),
+    ...(target.engine === "sqlserver" && { "bulk loads of the stage, % of that": percent(applied.bulkMs) }),
+  };
+}
+
 /** Each step runs in a new process, so that the peak is its own. */
 export async function growth(rig, { rows }) {
   const sizes = { small: rows / 10, large: rows };

@@ -8,7 +8,7 @@ import { withApplyThread } from "../../dist/lib/cli/apply-thread.js";
 import "../../dist/lib/cli/young-generation.js";
 import { planSetup } from "../../dist/lib/sync/setup/plan.js";
 
-const counts = { storage: 0, stored: 0, sql: 0, batches: 0 };
+const counts = { storage: 0, stored: 0, sql: 0, batches: 0, bulkMs: 0 };
 const applied = {};
 subscribe("http.client.request.start", ({ request }) => {
   counts.storage++;
@@ -26,7 +26,8 @@ if (Object.values(config.databases).some(({ engine }) => !engine.file)) {
       const original = prototype[method];
       prototype[method] = function (...args) {
         counts.sql++;
-        return original.apply(this, args);
+        const [startedAt, result] = [performance.now(), original.apply(this, args)];
+        return method === "bulk" ? result.finally(() => (counts.bulkMs += performance.now() - startedAt)) : result;
       };
     }
   }
