@@ -7,8 +7,12 @@ import type { Direction } from "../model/storage.ts";
 const compress = promisify(gzip);
 const inflate = promisify(gunzip);
 
-// Each chunk is a trip to the thread pool and back, which a busy event loop makes slow.
-const CHUNK_BYTES = 256 * 1024;
+/** One chunk for a usual part. Each further one is a trip to the thread pool, and all must then be copied together. */
+const chunkFor = (bytes: number): number => Math.min(bytes + 1024, 2 * 1024 * 1024);
+
+/** The size that a gzip stream gives for its content. Anyone may have written it, so it is only a hint. */
+const statedSize = ({ buffer, byteOffset, length }: Uint8Array): number =>
+  length < 4 ? 0 : new DataView(buffer, byteOffset, length).getUint32(length - 4, true);
 
 /** Names are read from what agents write. One with `..` would become the address of another link's blob. */
 export const PLAIN_NAME = /^[\w-]+(\/[\w-]+)*$/;
@@ -45,11 +49,12 @@ export class BlobFormat {
         remedy: "Omit the column that holds the huge value, with `columns`.",
       });
     }
-    return compress(bytes, { level: constants.Z_BEST_SPEED, chunkSize: CHUNK_BYTES });
+    return compress(bytes, { level: constants.Z_BEST_SPEED, chunkSize: chunkFor(bytes.length >>> 1) });
   }
 
   async decode(name: string, body: Uint8Array): Promise<string> {
-    const bytes = await inflate(body, { maxOutputLength: this.maxBytes, chunkSize: CHUNK_BYTES }).catch(() => {
+    const chunkSize = chunkFor(Math.max(statedSize(body), body.length));
+    const bytes = await inflate(body, { maxOutputLength: this.maxBytes, chunkSize }).catch(() => {
       throw this.unreadable(name);
     });
     return bytes.toString();

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import type { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import type { BlockBlobUploadOptions, ContainerClient } from "@azure/storage-blob";
 import type { Limits } from "../model/limits.ts";
 import type { Blobs, Direction } from "../model/storage.ts";
@@ -53,7 +52,7 @@ export class AzureBlobs implements Blobs {
         (body as Readable).destroy();
         throw this.#format.unreadable(name);
       }
-      return this.#format.decode(name, await buffer(body));
+      return this.#format.decode(name, Buffer.concat(await (body as Readable).toArray()));
     });
   }
 

@@ -31,11 +31,13 @@ export class TemporaryFile {
       this.#handle ??= openNameless();
       const handle = await this.#handle;
       const packed = this.#size > PLAIN_BYTES && packsWell(text);
-      const bytes = packed ? await compress(text, { level: constants.Z_BEST_SPEED }) : Buffer.from(text);
-      const [start, length] = [this.#size, bytes.length];
+      const bytes = packed ? await compress(text, { level: constants.Z_BEST_SPEED }) : undefined;
+      const [start, length] = [this.#size, Buffer.byteLength(bytes ?? text)];
       this.#size += length;
+      // Text is written as it is, since a Buffer of it would stay until the next garbage collection.
+      const { bytesWritten } = await (bytes ? handle.write(bytes, 0, length, start) : handle.write(text, start));
       // A file takes or gives fewer bytes than it is asked to only when the disk is full or the file has been cut.
-      if ((await handle.write(bytes, 0, length, start)).bytesWritten < length) throw new Error("A short write.");
+      if (bytesWritten < length) throw new Error("A short write.");
       return reader(handle, start, length, packed);
     });
   }
