@@ -7,9 +7,11 @@ export const LIMITS = {
   /** A part closes at this size, or at `partRows`. */
   partBytes: MB,
   partRows: 10_000,
-  /** A batch of a load closes at this size, or at `pageRows`. */
-  pageBytes: 32 * MB,
+  /** A batch of a load closes at this size, or at `pageRows`. The target is idle until the first is whole. */
+  pageBytes: 8 * MB,
   pageRows: 100_000,
+  /** A backlog in a user's log is cut into batches at this size, or at `pageRows`. */
+  backlogBytes: 32 * MB,
   /** Two-way work commits in pieces of about this many rows or bytes, since the application writes to both sides. */
   pieceRows: 2_500,
   pieceBytes: 8 * MB,

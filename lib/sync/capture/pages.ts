@@ -59,7 +59,7 @@ export async function readPage(
 }
 
 /** A page of hashes covers this many times the bytes of a page of rows, since none of them leaves the database. */
-const BYTES_FACTOR = 8;
+const BYTES_FACTOR = 32;
 const SAMPLED_ROWS = 8;
 
 /** How many of a table's rows one statement should hash. It reads a few to see how large they are. */

@@ -25,7 +25,7 @@ export async function readLog(
   sending: ReadonlySet<SourceTable>,
 ): Promise<{ position: LogPosition; more: boolean }> {
   const { context, snapshot } = reading;
-  const { pageBytes, pageRows, backlogRows, rowBytes } = context.limits;
+  const { backlogBytes, pageRows, backlogRows, rowBytes } = context.limits;
   const interpret = interpreter(tables, await snapshot.catalog([]));
   const cursor = new LogCursor(position, context.now());
   const byTable = new Map(tables.map((table) => [table, new FoldedRows(reading, table)]));
@@ -49,7 +49,7 @@ export async function readLog(
     for (const entry of entries) {
       // A long log of values is cut into batches, between rows. A log of keys never is: its rows are read as they are
       // now, and are consistent only all together.
-      if (replays && (bytes >= pageBytes || rows >= pageRows) && !sameRow(entry, previous)) {
+      if (replays && (bytes >= backlogBytes || rows >= pageRows) && !sameRow(entry, previous)) {
         // What memory cannot hold is cut wherever that falls. The target may then refuse it, which loses nothing.
         more = uncut ? bytes + rows * FOLDED_ROW_BYTES >= rowBytes : await mayCutAt(entry);
         if (more) break;
