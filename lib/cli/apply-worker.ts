@@ -4,6 +4,7 @@ import { loadConfig } from "../app/config/load.ts";
 import { budget, handleMessage } from "../app/operations.ts";
 import { openApp } from "../app/wiring.ts";
 import type { Answer, Order, Settings } from "./apply-thread.ts";
+import "./external-memory.ts";
 import { ownText } from "./terminal.ts";
 
 const port = parentPort as MessagePort;

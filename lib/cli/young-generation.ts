@@ -3,6 +3,7 @@
  * running process cannot lower its own limit, but it can stop the growth.
  */
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
+import "./external-memory.ts";
 
 /** The size of a semi-space. V8's young generation is two semi-spaces. */
 const MAIN_SEMI_SPACE_MB = 16;
