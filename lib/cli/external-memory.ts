@@ -5,7 +5,7 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
-const MOST_GROWTH = 32 * 2 ** 20;
+const MOST_GROWTH = 16 * 2 ** 20;
 
 let collect: (() => void) | undefined;
 /** The least in use since the last collection here, so that memory which is still needed does not cause another. */

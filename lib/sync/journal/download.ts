@@ -2,7 +2,7 @@
 import { Refused } from "../../model/errors.ts";
 import type { Limits } from "../../model/limits.ts";
 import type { Blobs } from "../../model/storage.ts";
-import { type Held, HeldTexts } from "./spill.ts";
+import { BULKY_SHARE, type Held, HeldTexts } from "./spill.ts";
 
 const READS_AT_ONCE = 4;
 
@@ -32,7 +32,7 @@ export class Download {
         const size = await pending.shift();
         if (size === undefined) return void (await Promise.all(pending));
         // A part can be as large as the largest row.
-        width = size > this.#limits.fetchedBytes ? 1 : READS_AT_ONCE;
+        width = size > this.#limits.fetchedBytes * BULKY_SHARE ? 1 : READS_AT_ONCE;
       }
       if (this.#closed) return;
       const fetching = this.#fetchOne(name);

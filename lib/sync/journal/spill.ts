@@ -21,7 +21,7 @@ export function spillingBuffer<T>(
 }
 
 /** A part is about an eighth of the room, unless it has a large value. */
-const BULKY_SHARE = 1 / 5;
+export const BULKY_SHARE = 1 / 5;
 
 /** Holds texts until it is closed: the first `room` characters in memory, and the rest in a temporary file. */
 export class HeldTexts {
