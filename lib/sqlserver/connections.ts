@@ -1,13 +1,12 @@
 /** The pool of connections, which is replaced whole when its server has stopped being the primary. */
 import mssql from "mssql";
 import "./node-20.ts";
-import { type Connection, writeBulkRows } from "./bulk-rows.ts";
 
 /**
  * The driver's `begin` then only sets a connection aside, and the transaction's first batch says BEGIN TRANSACTION, which
  * saves a round trip. The server announces that transaction as any other, so the driver commits it and sees it end.
  */
-function leaveBeginToSql(connection: Connection): void {
+function leaveBeginToSql(connection: Parameters<NonNullable<mssql.config["beforeConnect"]>>[0]): void {
   connection.beginTransaction = (begun: (error: null) => void): void => begun(null);
 }
 
@@ -51,7 +50,6 @@ export class Connections {
       beforeConnect: (connection) => {
         this.#config.beforeConnect?.(connection);
         leaveBeginToSql(connection);
-        writeBulkRows(connection);
       },
     });
     // An idle connection that breaks is replaced; without a listener, its error would end the process.
