@@ -88,6 +88,10 @@ class ApplyThread {
 export function withApplyThread(app: App, env: NodeJS.ProcessEnv): ThreadedApp {
   const written = app.links.flatMap(({ link }) => directionsOf(link).map((way) => endsOf(link, way).target));
   if (!written.some((end) => serves(app.services, end))) return app;
-  const applyThread = new ApplyThread(app, env);
-  return { ...app, applyThread, close: () => applyThread.close().finally(() => app.close()) };
+  let thread: ApplyThread | undefined;
+  const applyThread = (): ApplyThread => {
+    thread ??= new ApplyThread(app, env);
+    return thread;
+  };
+  return { ...app, applyThread, close: () => Promise.resolve(thread?.close()).finally(() => app.close()) };
 }

@@ -1,4 +1,4 @@
-// One process that serves both ends syncs a small change without the queue, and says truly whether anything is left.
+// One process that serves both ends syncs changes without the queue, and says truly whether anything is left.
 import { describe, expect, test } from "vitest";
 import { Transient } from "../../lib/model/errors.ts";
 import { ENGINES } from "../support/databases.ts";
@@ -68,8 +68,24 @@ test("a sync whose last report is not stored is not done", async () => {
 test("a branch's many edits go in pieces, though a sync takes the lock at once", async () => {
   const { source, target, world } = await loadedLink(SQLITE, [ITEM], { ...TWO_WAY, limits: { pieceRows: 2 } });
   await target.exec("INSERT INTO item VALUES (1, 1), (2, 2), (3, 3), (4, 4), (5, 5)");
-  expect(await directly(world)).toBeUndefined();
-  expect(await source.rows(ITEMS)).toHaveLength(2);
+  const before = world.events.length;
+  expect(await directly(world)).toMatchObject({ atRest: true });
+  const captured = world.events.slice(before).filter(({ type }) => type === "captured");
+  // Each piece, and then its acknowledgement.
+  expect(captured.map(({ rows }) => rows)).toEqual([2, 2, 2, 2, 1, 1]);
+  expect([(await source.rows(ITEMS)).length, queued(world)]).toEqual([5, []]);
+});
+
+test("the pieces that are left when time runs out go through the queue", async () => {
+  const limits = { pieceRows: 2 };
+  const { target, world, expectSame } = await loadedLink(SQLITE, [ITEM], { ...TWO_WAY, limits });
+  await target.exec("INSERT INTO item VALUES (1, 1), (2, 2), (3, 3), (4, 4), (5, 5)");
+  const before = world.events.length;
+  const captures = () => world.events.slice(before).filter(({ type }) => type === "captured").length;
+  expect(await directly(world, () => captures() >= 3)).toBeUndefined();
+  expect(queued(world)).toEqual(["apply up"]);
+  await world.deliver();
+  await expectSame(ITEMS);
 });
 
 test("a link is not at rest while the branch has answered the hub's row with an edit", async () => {
@@ -86,13 +102,12 @@ test("a link is not at rest while the branch has answered the hub's row with an 
   expect(queued(world)).toEqual(["apply up"]);
 });
 
-test("a large batch is left to the queue", async () => {
-  const { source, target, world, expectSame } = await loadedLink(SQLITE, [ITEM], { limits: { partRows: 2 } });
+test("a batch of several parts needs no message either", async () => {
+  const { source, world, expectSame } = await loadedLink(SQLITE, [ITEM], { limits: { partRows: 2 } });
   await source.exec("INSERT INTO item VALUES (1, 1), (2, 2), (3, 3)");
-  expect(await directly(world)).toBeUndefined();
-  expect([await target.rows(ITEMS), queued(world)]).toEqual([[], ["apply main"]]);
-  await world.deliver();
+  expect(await directly(world)).toMatchObject({ atRest: true });
   await expectSame(ITEMS);
+  expect(queued(world)).toEqual([]);
 });
 
 test("a refused batch is not done, and its replay reaches the poison queue", async () => {

@@ -17,9 +17,13 @@ const QUICKEST_POLL_MS = 50;
 /** How long the messages of links that were not asked for stay out of the way. */
 const PASS_SECONDS = 2;
 
-/** An app whose `apply` messages may go to another thread. */
+interface ApplyThread {
+  handle(message: Message, budgetMs: number, signal: AbortSignal): Promise<void>;
+}
+
+/** An app whose `apply` messages may go to another thread. The first call starts it, since a direct sync needs none. */
 export interface ThreadedApp extends App {
-  readonly applyThread?: { handle(message: Message, budgetMs: number, signal: AbortSignal): Promise<void> };
+  readonly applyThread?: () => ApplyThread;
 }
 
 export interface ReceiverOptions {
@@ -68,6 +72,8 @@ export class Receiver {
     const active = this.#active;
     let busyAt = performance.now();
 
+    // The thread loads its code while the first batch is captured.
+    this.#app.applyThread?.();
     this.#signal = signal;
     this.#peers.add(this);
     storage.on("sent", onSent);
@@ -142,7 +148,7 @@ export class Receiver {
   #handle(message: Message | undefined, signal: AbortSignal): Promise<void> {
     const { applyThread } = this.#app;
     return applyThread && message?.task === "apply"
-      ? applyThread.handle(message, MESSAGE_BUDGET_MS, signal)
+      ? applyThread().handle(message, MESSAGE_BUDGET_MS, signal)
       : handleMessage(this.#app, message, budget(MESSAGE_BUDGET_MS, signal));
   }
 

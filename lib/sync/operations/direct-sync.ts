@@ -1,6 +1,6 @@
 /**
  * A requested sync, where one process serves both ends of a link that is in step. It goes from each step straight to the
- * next, without messages or polling. Whatever is large or unusual it leaves to the queue and the timer.
+ * next, without messages or polling. A load, and whatever is unusual, it leaves to the queue and the timer.
  */
 import { RowferryError } from "../../model/errors.ts";
 import type { DirectSync, OutOfTime } from "../../model/operations.ts";
@@ -30,6 +30,8 @@ const ONE_WAY: readonly Step[] = [
 /** The branch goes first, so that one batch of the hub's brings its changes and the acknowledgement. */
 const TWO_WAY: readonly Step[] = [["capture", "up"], ["apply", "up"], ...ONE_WAY, ["capture", "up"]];
 
+const lastSent = (state: State): number => state.get("up head")?.number ?? 0;
+
 export async function syncDirectly(
   context: Context,
   jobs: SingleFlight,
@@ -56,7 +58,7 @@ class Chain {
   readonly #entities: DirectEntities;
   readonly #jobs: SingleFlight;
   readonly #outOfTime: OutOfTime;
-  /** A capture was large or did not end here, so the queue does better. */
+  /** A capture did not end here. The queue lets its next batches overlap with applying. */
   #handsOver = false;
   /** The branch's last search for edits, and the hub's batch that it had applied by then. */
   #searched?: Pick<Captured, "completeAt"> & { readonly after?: string };
@@ -64,14 +66,10 @@ class Chain {
   constructor(context: Context, jobs: SingleFlight, outOfTime: OutOfTime) {
     this.#jobs = jobs;
     this.#outOfTime = outOfTime;
-    const { link, links, limits, cache } = context;
+    const { link, links, cache } = context;
     this.#entities = new DirectEntities(context.storage.entities(link.id));
     const storage = directStorage(context.storage, [link.id, this.#entities], (message) => this.unsent.push(message));
-    const report: Context["report"] = (event) => {
-      this.#handsOver ||= event.type === "captured" && event.rows > limits.partRows;
-      context.report(event);
-    };
-    this.#context = { ...contextOf(link, { ...context, storage, report }, links), cache, rechecks: new Map() };
+    this.#context = { ...contextOf(link, { ...context, storage }, links), cache, rechecks: new Map() };
   }
 
   async run(): Promise<DirectSync | undefined> {
@@ -95,7 +93,9 @@ class Chain {
   /** The state after the last step, if that was reached. */
   async #takeSteps(requested: State): Promise<State | undefined> {
     let state = requested;
-    for (const [task, direction] of this.#context.link.twoWay ? TWO_WAY : ONE_WAY) {
+    const steps = [...(this.#context.link.twoWay ? TWO_WAY : ONE_WAY)];
+    for (let step = steps.shift(); step; step = steps.shift()) {
+      const [task, direction] = step;
       if (!this.#mayGoOn(state)) return undefined;
       if (task === "capture" && direction === "up" && !this.#owesSearch(state)) continue;
       this.unsent = [];
@@ -103,6 +103,9 @@ class Chain {
       await this.#jobs.whenFree(`${task} ${direction}`, async () => {
         state = await (task === "capture" ? this.#capture(direction, first) : this.#apply(direction, first));
       });
+      // A branch sends a backlog piece by piece, each after the last is acknowledged.
+      if (steps.length === 0 && lastSent(state) > lastSent(first) && captureOwed(state, "up"))
+        steps.push(...TWO_WAY.slice(1));
     }
     return state;
   }
