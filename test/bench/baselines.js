@@ -58,14 +58,9 @@ function bulkWriter(pool, table, columns) {
     const stage = new mssql.Table("#page");
     for (const { name, driver } of columns) stage.columns.add(name, { ...driver }, { nullable: true });
     stage.rows = rows;
-    // A transaction keeps one connection, which the temporary table needs.
-    const transaction = await pool.transaction().begin();
-    await transaction.request().batch(`DROP TABLE IF EXISTS #page; CREATE TABLE #page (${declared})`);
-    await transaction.request().bulk(stage, { keepNulls: true });
-    await transaction
-      .request()
-      .batch(`INSERT INTO ${table} (${columns.map(({ name }) => name)}) SELECT ${values} FROM #page`);
-    await transaction.commit();
+    await pool.batch(`DROP TABLE IF EXISTS #page; CREATE TABLE #page (${declared})`);
+    await pool.request().bulk(stage, { keepNulls: true });
+    await pool.batch(`INSERT INTO ${table} (${columns.map(({ name }) => name)}) SELECT ${values} FROM #page`);
   };
 }
 
