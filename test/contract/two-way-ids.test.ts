@@ -98,7 +98,11 @@ describe.each(DEFAULT_SITES.filter(([, branch]) => branch === "sqlite"))("hub on
     expect(await world.sync()).toMatchObject({ conflicts: 1 });
     await expectBoth(CLIENTS, [["Ann"], ["Anne"], ["Bob"]]);
     expect((await world.link().conflicts()).conflicts).toMatchObject([
-      { table: "client", loser: { name: "Ann" }, cause: expect.stringContaining("both were kept") },
+      {
+        table: expect.stringMatching(/^(dbo\.)?client$/),
+        loser: { name: "Ann" },
+        cause: expect.stringContaining("both were kept"),
+      },
     ]);
   });
 
