@@ -158,8 +158,10 @@ export class CatalogCache {
   /** A table's first shape is checked against the listing; later ones against the one before. */
   async #unchanged(session: SqlServerSession, names: readonly TableName[]): Promise<boolean> {
     if (names.length === 0) return true;
-    const shapes = await session.shapes(names.map(dialect.table));
     const listed = new Map(this.#tables.map((table) => [formatName(table.name), table]));
+    // A table that is not listed may not exist, as where a procedure takes its rows, and asking for its shape would fail.
+    if (!names.every((name) => listed.has(formatName(name)))) return false;
+    const shapes = await session.shapes(names.map(dialect.table));
     const verdicts = names.map((name, i) => {
       const id = formatName(name);
       const [before, now] = [this.#shapes.get(id), JSON.stringify(shapes[i])];
