@@ -67,7 +67,8 @@ const CHECKS = {
 
   /**
    * A row is where its last move put it. Of moves that did not see each other, any may stand. An edit that wins against
-   * a delete brings the row back where its branch had it, which is such a move.
+   * a delete brings the row back where its branch had it, which is such a move. So is the last move that a branch sent
+   * before a delete of its own that lost, since its later moves went with the row.
    */
   *moved(evidence) {
     const { ending, stories, writes } = evidence;
@@ -79,7 +80,11 @@ const CHECKS = {
         .lostDeletesOf(tag)
         .filter(({ winner, at }) => !all.some((move) => move.saw.moved === winner?.moved && move.at > Date.parse(at)))
         .flatMap(({ winner }) => writes.get(winner?.moved)?.entry ?? []);
-      rivals.push(...returns.filter((move) => !rivals.includes(move)));
+      const lastSent = evidence
+        .lostDeletesOf(tag)
+        .flatMap(({ site, base }) => all.filter((move) => move.site === site && move.wrote.moved === base?.moved))
+        .filter(({ site, wrote }) => site !== HUB && !all.some((m) => m.site !== site && m.saw.moved === wrote.moved));
+      rivals.push(...new Set([...returns, ...lastSent].filter((move) => !rivals.includes(move))));
       const moves = [writes.get(values.moved)?.entry, ...(rivals.length > 1 || seen.has(values.moved) ? rivals : [])];
       if (!moves.some((move) => move?.place === place)) yield [tag, `it is in ${place}, where no last move put it`];
     }

@@ -191,6 +191,25 @@ describe("a moved row", () => {
     expect(ending.faults).toEqual([]);
   });
 
+  test("may be where a branch last sent it only if that branch's delete lost, and its move back with it", () => {
+    const ending = new Ending();
+    const move = (site, saw, moved, place) =>
+      ending.commit("update", site, "report-1", { saw: { moved: saw }, wrote: { moved }, place });
+    move("north", "place of report-1", "sent", "0");
+    move("north", "sent", "unsent", "1");
+    move("hub", "place of report-1", "stays", "1");
+    ending.rows.north.pop();
+    Object.assign(ending.rows.hub.at(-1), { place: "0", values: { note: "note of report-1", moved: "stays" } });
+    const isAstray = () => ending.faults.includes("moved report-1");
+    ending.conflict("report-1", null, { base: { tag: "report-1", moved: "unsent" } });
+    ending.conflict("report-1", null, { site: "south", base: { tag: "report-1", moved: "sent" } });
+    expect(isAstray()).toBe(true);
+    ending.conflict("report-1", null, { base: { tag: "report-1", moved: "sent" } });
+    expect(isAstray()).toBe(false);
+    move("hub", "sent", "back", "1");
+    expect(isAstray()).toBe(true);
+  });
+
   test("is under both its keys only if an edit won against the old key's delete", () => {
     const ending = moved();
     ending.rows.hub.push({ tag: "report-1", place: "0", values: ending.away });
