@@ -15,8 +15,8 @@ export type BaseReader = RowNoteReader<Base>;
 const storeOf = ({ context, database }: LinkReader, table: TargetTable): MetadataStore<StoredBase> =>
   new MetadataStore(database, "bases", context.link.id, table.id);
 
-export function readBases(place: LinkReader, table: TargetTable): BaseReader {
-  const [store, layouts] = [storeOf(place, table), new BaseLayouts(place, table)];
+export function readBases(place: LinkReader, table: TargetTable, layouts = new BaseLayouts(place, table)): BaseReader {
+  const store = storeOf(place, table);
   return {
     async get(keys) {
       const ids = keys.map((key) => (key ? table.identify(key) : ""));
@@ -36,13 +36,13 @@ export interface BaseWriter extends RowNotes<Base> {
 
 export function basesOf({ context, database, transaction }: LinkWriter, table: TargetTable): BaseWriter {
   const place = { context, database, reader: transaction };
-  const store = storeOf(place, table);
+  const [store, layouts] = [storeOf(place, table), new BaseLayouts(place, table)];
   const entriesOf = async (bases: readonly Base[]): Promise<Entry<StoredBase>[]> => {
-    const stored = await new BaseLayouts(place, table).pack(transaction, bases);
+    const stored = await layouts.pack(transaction, bases);
     return bases.map(({ key }, i) => [table.identify(key), stored[i] as StoredBase]);
   };
   return {
-    ...readBases(place, table),
+    ...readBases(place, table, layouts),
     put: async (bases) => store.put(transaction, await entriesOf(bases)),
     replace: async (bases) => store.replace(transaction, await entriesOf(bases)),
     remove: (keys) => store.remove(transaction, keys.map(table.identify)),

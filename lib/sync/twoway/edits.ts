@@ -19,12 +19,12 @@ const digest = z.strictObject({ digest: z.string().max(64) });
 /** Plain values are told by hand, since a union makes an error for each option that a value does not match. */
 const isValue = (cell: unknown): boolean =>
   cell === null || typeof cell === "string" || Number.isFinite(cell) || taggedValue.safeParse(cell).success;
-const rowOf = (isCell: (cell: unknown) => boolean): z.ZodType<Row> =>
+const rowWith = (isCell: (cell: unknown) => boolean): z.ZodType<Row> =>
   z.custom<Row>((cells) => Array.isArray(cells) && cells.every(isCell));
 
 const value = z.custom<Value>(isValue);
-const row = rowOf(isValue);
-const abridgedRow = rowOf((cell) => isValue(cell) || digest.safeParse(cell).success);
+const row = rowWith(isValue);
+const abridgedRow = rowWith((cell) => isValue(cell) || digest.safeParse(cell).success);
 
 const name = z.string().max(400);
 const amount = z.string().regex(/^-?\d{1,400}(\.\d{1,400})?$/);

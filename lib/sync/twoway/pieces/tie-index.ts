@@ -2,24 +2,13 @@
  * The ties of many changes, as numbers. As text they take several times the memory of all else in a backlog. Two tags with
  * one hash count as one tag, which can only make a piece larger.
  */
+import { hash } from "node:crypto";
 
 /** A want is its tag's hash times this, plus its firmness. */
 const FIRMNESSES = 4;
 
-/** 51 bits, so that a want is still an exact integer. */
-export function hashOf(tag: string): number {
-  let [low, high] = [0x811c9dc5, 0x9e3779b9];
-  for (let i = 0; i < tag.length; i++) {
-    low = mix(low ^ tag.charCodeAt(i), 0x85ebca6b);
-    high = mix(high + low, 0xc2b2ae35);
-  }
-  return (high >>> 13) * 2 ** 32 + (low >>> 0);
-}
-
-function mix(bits: number, factor: number): number {
-  const product = Math.imul(bits, factor);
-  return product ^ (product >>> 15);
-}
+/** 48 bits, so that a want is still an exact integer. */
+export const hashOf = (tag: string): number => Number.parseInt(hash("sha256", tag).slice(0, 12), 16);
 
 /** A list of numbers outside V8's heap, where it would count towards the garbage that V8 lets pile up. */
 class Numbers {
