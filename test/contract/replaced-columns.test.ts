@@ -31,7 +31,26 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await expect(world.link().resolve([id], "restore")).rejects.toThrow(/no longer has phone, or has another/);
     await world.sync();
     await expectBoth("SELECT phone FROM client WHERE id = 1", [[null]]);
-    expect((await world.link().conflicts()).conflicts).toMatchObject([{ id, loser: { phone: "unsent" } }]);
+    const { conflicts } = await world.link().conflicts();
+    expect(conflicts).toMatchObject([{ id, actions: ["dismiss"] }]);
+    expect(conflicts[0].loser).toEqual({ id: "1", phone: "unsent" });
+  });
+
+  test("a new row that had a value in a dropped column can be recognised once it has its id", async () => {
+    const hubSchema = ["CREATE TABLE client (id AUTO_KEY, name nvarchar(9) NULL, fax nvarchar(9) NULL)"];
+    const { hub, branch, world, expectBoth } = await loadedBranch(sites, { hub: hubSchema }, { ids: "temporary" });
+    await branch.exec("INSERT INTO client (id, name, fax) VALUES (-1, 'Di', 'f4')");
+    await hub.exec("ALTER TABLE client DROP COLUMN fax");
+    await (await world.setup()).sync();
+    await expectBoth("SELECT id, name FROM client", [[1, "Di"]]);
+    expect((await world.link().conflicts()).conflicts).toMatchObject([
+      {
+        cause: expect.stringContaining("may have another key"),
+        columns: ["fax"],
+        loser: { id: "-1", name: "Di", fax: "f4" },
+        actions: ["dismiss"],
+      },
+    ]);
   });
 
   test.each(["in flight", "unsent"])(

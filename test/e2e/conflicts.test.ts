@@ -94,6 +94,19 @@ test("of a row that both sides added, conflicts shows the columns that differ", 
   );
 });
 
+test("of a new row's value in a dropped column, conflicts shows the whole row, and offers no restore", async () => {
+  const space = await synced(
+    { shops: { ...twoWay, ids: "temporary" } },
+    "CREATE TABLE client (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, fax TEXT)",
+  );
+  space.exec("north.db", "INSERT INTO client VALUES (-1, 'Di', '400')");
+  space.exec("hub.db", "ALTER TABLE client DROP COLUMN fax");
+  await space.succeed("sync");
+  const listing = await space.succeed("conflicts");
+  expect(listing).toMatch(/name +"Di"\n +fax +"400"\n[^]*--dismiss` accepts the outcome/);
+  expect(listing).not.toContain("--restore");
+});
+
 test("a parked row is listed with its remedy, and --all says that it leaves it", async () => {
   const space = await synced(
     { stock: { from: "hub", to: "north", tables: ["*"], onRefused: "park" } },

@@ -36,10 +36,13 @@ export function conflicts(context: Context, name: string | undefined, { limit = 
 function nextSteps(context: Context, conflicts: readonly Conflict[]): string[] {
   const run = (...words: string[]): string =>
     commandLine(context, ["resolve", ...words].map((word) => shellWord(word)).join(" "));
-  const lost = conflicts.find(({ actions }) => actions.includes("restore"));
+  const restorable = conflicts.find(({ actions }) => actions.includes("restore"));
+  const lost = restorable ?? conflicts.find(({ kind }) => kind === "conflict");
   const parked = conflicts.find(({ kind, actions }) => kind === "parked" && actions.includes("dismiss"));
   return [
-    lost && `${run(lost.id, "--restore")} puts that loser back; --dismiss accepts the outcome. Both take several ids.`,
+    restorable
+      ? `${run(restorable.id, "--restore")} puts that loser back; --dismiss accepts the outcome. Both take several ids.`
+      : lost && `${run(lost.id, "--dismiss")} accepts the outcome, and takes several ids.`,
     lost?.kind === "conflict" && `${run("--all", lost.link, "--dismiss")} accepts every outcome of that link.`,
     parked && `${run(parked.id, "--dismiss")} gives up that parked row's change.`,
   ].filter((line) => typeof line === "string");
@@ -81,7 +84,7 @@ function telling(conflict: Conflict, names: readonly string[]): readonly string[
   const differing = names.filter(
     (name) => conflict.columns?.includes(name) || rows.some((row) => row?.[name] !== rows[0]?.[name]),
   );
-  return differing.length > 0 ? differing : names;
+  return differing.length > 0 && rows.length > 1 ? differing : names;
 }
 
 export function resolve(

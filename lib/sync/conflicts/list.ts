@@ -11,10 +11,19 @@ import { type Context, endsOf } from "../journal/context.ts";
 import { type Base, readBases } from "../replica/bases.ts";
 import { isoTime, type Values } from "../replica/kept.ts";
 import { asTargetKey } from "../replica/keys.ts";
-import type { Target } from "../schema/target-table.ts";
+import type { Target, TargetTable } from "../schema/target-table.ts";
 import { OUTSIDE } from "../twoway/hub/table.ts";
 import { sliceOf } from "../twoway/slices/grants.ts";
-import { actionsFor, binderOf, disputedColumns, type OpenRow, openRows, shortId, withId } from "./open-rows.ts";
+import {
+  actionsFor,
+  binderOf,
+  disputedColumns,
+  goneColumns,
+  type OpenRow,
+  openRows,
+  shortId,
+  withId,
+} from "./open-rows.ts";
 import { listedId, type Present, presentBeside } from "./present.ts";
 
 const LONGEST_VALUE = 500;
@@ -46,7 +55,7 @@ export async function listHere(context: Context, direction: Direction, query: Li
     }
     const shown = query.shared && direction === "up" && target ? await insideSlice(reader, target, rows) : undefined;
     return rows.map((row) => {
-      const conflict = describe(context, row, present.get(row), bases.get(row));
+      const conflict = describe(context, row, target?.byId.get(row.table), present.get(row), bases.get(row));
       if (!query.shared) return conflict;
       // Only the key may leave the branch, of a new row outside the slice or of one that no link carries.
       if (row.detail === OUTSIDE || row.detail.endsWith(ONLY_COPY))
@@ -83,8 +92,15 @@ async function insideSlice(
 /** While a held row is being tried again, its base is the row as it was sent. */
 const lastAgreed = (base?: Base): Values | null => (base?.sent === undefined ? base?.values : base.before) ?? null;
 
-function describe({ link }: Context, row: OpenRow, present?: Present, base = row.contest?.base): Conflict {
+function describe(
+  { link }: Context,
+  row: OpenRow,
+  table?: TargetTable,
+  present?: Present,
+  base = row.contest?.base,
+): Conflict {
   const { reason: kind, contest } = row;
+  const lacksColumn = table !== undefined && goneColumns(table, row).length > 0;
   return {
     id: listedId(row, present),
     link: link.name,
@@ -100,7 +116,7 @@ function describe({ link }: Context, row: OpenRow, present?: Present, base = row
     loser: cellsOf(row.values),
     current: present?.changedSince ? cellsOf(present.values) : undefined,
     columns: disputedColumns(row),
-    actions: actionsFor(link, kind),
+    actions: actionsFor(link, kind).filter((action) => action !== "restore" || !lacksColumn),
   };
 }
 

@@ -152,13 +152,17 @@ export function notApplicable(
   action: Resolution,
 ): BadInput {
   const [origin, refuser] = kind === "held" ? [to, from] : [from, to];
-  return new BadInput({
-    code: "cannot-resolve",
-    table,
-    key,
-    cause: `The row is ${kind} because ${refuser.name} refuses it, so there is nothing to ${action}.`,
-    remedy: `Correct or delete it at ${origin.name}, or change ${refuser.name} to accept it. The next sync then sends it.`,
-  });
+  const words =
+    kind === "conflict"
+      ? {
+          cause: "The link no longer has the loser's column, or has another in its place.",
+          remedy: "Enter the value by hand where it now belongs, and dismiss the conflict.",
+        }
+      : {
+          cause: `The row is ${kind} because ${refuser.name} refuses it, so there is nothing to ${action}.`,
+          remedy: `Correct or delete it at ${origin.name}, or change ${refuser.name} to accept it. The next sync then sends it.`,
+        };
+  return new BadInput({ code: "cannot-resolve", table, key, ...words });
 }
 
 function notRestorable(

@@ -7,7 +7,7 @@ import type { Chunks, Projection } from "../../../model/database.ts";
 import type { Column } from "../../../model/schema.ts";
 import type { Row, Value } from "../../../model/values.ts";
 import { type Base, basesOf } from "../../replica/bases.ts";
-import type { Values } from "../../replica/kept.ts";
+import { byColumn, type Values } from "../../replica/kept.ts";
 import { asTargetKey, type TargetKey } from "../../replica/keys.ts";
 import { branchOf } from "../../replica/ledger.ts";
 import { scanInPages } from "../../replica/paging.ts";
@@ -47,6 +47,8 @@ interface Outcome {
 
 const strandedDetail = (names: readonly string[]): string =>
   `The branch had not sent ${names.join(", ")} when a migration dropped or replaced ${names.length > 1 ? "those columns" : "that column"}. Enter the value where it now belongs, if anywhere, and dismiss this.`;
+
+const MAY_BE_RENUMBERED = " The row was new, so it may have another key by now.";
 
 /** The column names in an explanation that `strandedDetail` wrote. */
 export const strandedIn = (detail: string): string | undefined =>
@@ -197,8 +199,7 @@ export class MigratedRows {
 
   /** Writes the values that move, and keeps those that cannot. */
   async #settle(row: Met, outcome: Outcome): Promise<Outcome> {
-    const [session, table] = [this.#session, this.#table];
-    const { transaction, ids } = session;
+    const [{ transaction }, table] = [this.#session, this.#table];
     const { writes, yielded, stranded } = outcome;
     const columns = [...writes.keys()].flatMap((n) => table.columnAt(n) ?? []);
     const write = (): Promise<void> =>
@@ -210,13 +211,23 @@ export class MigratedRows {
         yielded.add(n);
       }
     }
-    if (stranded.size === 0) return outcome;
-    const names = [...table.keyNames, ...stranded.keys()];
-    const [values = []] = await ids.toSource(table, names, [[...row.key, ...stranded.values()]], true);
-    const [detail, key] = [strandedDetail([...stranded.keys()]), values.slice(0, row.key.length)];
-    await keep(session, [keptRow(table, "conflict", detail, key, names, values)]);
-
+    if (stranded.size > 0) await this.#keepStranded(row, outcome);
     return outcome;
+  }
+
+  /** A new row may soon have another id, so its other small values are kept too, for a person to know it by. */
+  async #keepStranded({ key, base, now }: Met, { stranded, writes }: Outcome): Promise<void> {
+    const [session, table] = [this.#session, this.#table];
+    const mayBeRenumbered = !base && table.keyNames.some((name) => table.references.has(name));
+    const others = table.columnNames.flatMap((name, n): [string, Value][] =>
+      mayBeRenumbered && !writes.has(n) && !isDigest(now[n]) ? [[name, now[n] ?? null]] : [],
+    );
+    const cells = new Map([...Object.entries(byColumn(table.keyNames, key)), ...others, ...stranded]);
+    const names = [...cells.keys()];
+    const [values = []] = await session.ids.toSource(table, names, [[...cells.values()]], true);
+    const detail = strandedDetail([...stranded.keys()]) + (mayBeRenumbered ? MAY_BE_RENUMBERED : "");
+    const sentKey = table.keyPicker(names)(values);
+    await keep(session, [keptRow(table, "conflict", detail, sentKey, names, values)]);
   }
 
   /** The base under the present names. */
