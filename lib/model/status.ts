@@ -29,7 +29,7 @@ export interface LinkStatus extends Partial<Problem> {
   /** The numbers of the last batch in the journal and of the last in the target. */
   readonly captured: number;
   readonly applied: number;
-  /** How long the oldest batch has waited, or how overdue the next finished capture is, in either direction. */
+  /** How long the oldest batch or a branch's backlog has waited, or how overdue the next finished capture is. */
   readonly lagSeconds: number;
   readonly capturedAt?: string;
   readonly appliedAt?: string;

@@ -92,6 +92,23 @@ describe.each([
   });
 });
 
+test.each(["10s", "manual"])("a branch's backlog counts as lag from its first piece (every: %s)", async (every) => {
+  const options = { link: { twoWay: "hubWins", every }, limits: { pieceRows: 2 } };
+  const { source, target, world } = await loadedLink(SQLITE, [ITEM], options);
+  await target.exec("INSERT INTO item VALUES (1, 1), (2, 2), (3, 3), (4, 4), (5, 5), (6, 6), (7, 7)");
+  const arrived = async () => (await source.rows("SELECT id FROM item")).length;
+  await world.link().requestSync();
+  await world.tick();
+  const began = world.now;
+  for (const rows of [2, 4]) {
+    world.now += 4_000;
+    for (let i = 0; i < 20 && (await arrived()) < rows; i++) await world.deliver(1);
+  }
+  expect([await arrived(), world.now - began]).toEqual([4, 8_000]);
+  expect(await world.link().status()).toMatchObject({ state: "ok", syncing: true, lagSeconds: 8 });
+  expect([await world.sync(), await arrived()]).toMatchObject([{ lagSeconds: 0 }, 7]);
+});
+
 test("a capture that is cut off every time counts as lag", async () => {
   const { world } = await loadedLink(SQLITE, [ITEM]);
   for (let i = 0; i < 6; i++) {

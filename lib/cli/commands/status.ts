@@ -66,6 +66,7 @@ export function detailsOf(link: LinkStatus): Pick<LinkReport, "own" | "paragraph
   const own = [
     ...tables.filter(({ state }) => state === "loading").map(scanText),
     ...(verifying.length > 1 ? [`verifying ${count(verifying.length, "table")}`] : verifying.map(scanText)),
+    link.syncing && link.state === "ok" && "A requested sync has not ended.",
     queued > 0 && `${count(queued, "table")} queued`,
     verified &&
       `Verified at ${verified.at}: ${count(verified.found, "difference")}${mended > 0 ? `, ${mended.toLocaleString("en")} since mended` : ""}`,

@@ -21,6 +21,8 @@ export interface Captured {
   readonly more: boolean;
   /** Set once everything in the source is in the journal, up to this batch. */
   readonly completeAt?: number;
+  /** A branch has more pieces of a backlog to send, each once the last is acknowledged. */
+  readonly backlog?: boolean;
   /** As in `SourceReport`. */
   readonly sentThrough?: number;
   readonly notes?: readonly string[];

@@ -9,7 +9,7 @@ import { isLoading, type Pass } from "../protocol/position.ts";
 import { restartRequested } from "../protocol/requests.ts";
 import { type Fault, lastCapture, type ScanReport, type State } from "../protocol/state.ts";
 import { strayProblem } from "../replica/serving-storage.ts";
-import { backlogAge, overdue, silentSides } from "../runtime/lag.ts";
+import { backlogAge, overdue, silentSides, unsentAge } from "../runtime/lag.ts";
 import { isLinkLoading, isRepairing, standingFault } from "../runtime/progress.ts";
 import { outcomeOf } from "../runtime/schedule.ts";
 import { attentionOf, awaitingSetup, conflictsOf, expiringKeys, leavesOut } from "./attention.ts";
@@ -56,7 +56,8 @@ export async function statusOf(context: Context, justRead?: State): Promise<Link
     });
   }
   const fault = faults.find(({ state }) => state === "blocked") ?? faults[0];
-  const lagMs = Math.max(...backlogs, ...directions.map((direction) => overdue(context, state, direction)));
+  const late = directions.map((direction) => overdue(context, state, direction));
+  const lagMs = Math.max(...backlogs, ...late, link.twoWay ? unsentAge(context, state) : 0);
   const linkState: LinkState = state.paused ? "paused" : (fault?.state ?? (isLinkLoading(state) ? "loading" : "ok"));
   const time = (at: number | undefined): string | undefined => (at ? new Date(at).toISOString() : undefined);
   const tables = tableStatuses(state, fault?.state === "blocked" ? fault.problem.table : undefined);

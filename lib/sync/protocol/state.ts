@@ -27,6 +27,8 @@ export interface SourceReport {
   readonly startedAt?: number;
   /** The start of the last capture that finished. Until one has finished, the start of the first. */
   readonly readAt?: number;
+  /** When a branch found the edits that it is still sending in pieces. */
+  readonly backlogAt?: number;
 
   /** A digest of the requests at `startedAt`, so that a new one is tried at once even if the link is blocked. */
   readonly tried?: string;

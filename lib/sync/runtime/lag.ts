@@ -27,6 +27,12 @@ export async function backlogAge({ journal, now }: Context, state: State, direct
   return age(state.clockOf(`${direction} source`, now()), (oldest?.batch ?? head).capturedAt);
 }
 
+/** How long a branch has been sending a backlog in pieces. Each piece is a new batch, however old its edits are. */
+export function unsentAge({ now }: Context, state: State): number {
+  const { backlogAt } = state.source("up");
+  return backlogAt === undefined ? 0 : age(state.clockOf("up source", now()), backlogAt);
+}
+
 /** How late the next capture is, counted from the last that finished. */
 export function overdue({ link, now }: Context, state: State, direction: Direction): number {
   const at = lastCapture(state.source(direction));

@@ -55,10 +55,11 @@ export async function runCapture(
       result = await captureOnce(context, direction, state);
       const synced =
         requested && result.completeAt !== undefined ? { ticket, batch: result.completeAt } : report.synced;
-      const { notes, sentThrough = report.sentThrough } = result;
+      const { notes, sentThrough = report.sentThrough, backlog = report.backlogAt !== undefined } = result;
+      const backlogAt = backlog ? (report.backlogAt ?? readAt) : undefined;
       const revision = notes?.length ? context.cache.source?.definition.revision : undefined;
       const outcome = notes || !result.more ? { fault: undefined, restored: undefined, notes, revision, readAt } : {};
-      await update({ ...outcome, synced, sentThrough, continuedAt: result.more ? now() : undefined });
+      await update({ ...outcome, synced, sentThrough, backlogAt, continuedAt: result.more ? now() : undefined });
       if (!result.more) break;
       if (outOfTime()) return void (await send(context, "capture", direction, 0));
       state = await store.read();

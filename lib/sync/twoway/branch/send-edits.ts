@@ -56,13 +56,14 @@ export async function sendEdits(context: Context, state: State, expected = false
   if (stored === BUSY) return { more: false };
 
   const { ledger, uploaded } = stored;
-  const { inFlight, number = 0 } = ledger.branch ?? {};
+  const { inFlight, unfinished, number = 0 } = ledger.branch ?? {};
   if (inFlight && (state.get("up head")?.number ?? 0) < inFlight.number)
     await publish(context, database, state, inFlight, uploaded);
   const more = due && hasMoreToSend(ledger.branch) && !inFlight;
   // A branch whose application keeps writing has its next batch in flight as soon as the last is acknowledged.
   const served = hasServedSync(before, state) || hasServedSync(ledger, state);
-  return { more, sentThrough: lastSettled(before, state, due), completeAt: served ? number : undefined };
+  const backlog = unfinished !== undefined;
+  return { more, backlog, sentThrough: lastSettled(before, state, due), completeAt: served ? number : undefined };
 }
 
 async function storeIfFew(context: Context, state: State): Promise<Searched | undefined> {
