@@ -103,7 +103,7 @@ test("of a new row's value in a dropped column, conflicts shows the whole row, a
   space.exec("hub.db", "ALTER TABLE client DROP COLUMN fax");
   await space.succeed("sync");
   const listing = await space.succeed("conflicts");
-  expect(listing).toMatch(/name +"Di"\n +fax +"400"\n[^]*--dismiss` accepts the outcome/);
+  expect(listing).toMatch(/name +"Di"\n +fax +"400"\n.*--dismiss` accepts the outcome/s);
   expect(listing).not.toContain("--restore");
 });
 
