@@ -427,6 +427,15 @@ async function modelledBatch(sql) {
   return result;
 }
 
+const IDENTITY_INSERT = new RegExp(`SET IDENTITY_INSERT (${TABLE}) ON`, "g");
+/** SQL Server ends IDENTITY_INSERT with its request. Babelfish may leave it on after an error, for one of these tables. */
+const perhapsLeftOn = new Set();
+
+function endingIdentityInserts(sql) {
+  const ends = [...perhapsLeftOn].map((table) => `IF ${idOf(table)} IS NOT NULL SET IDENTITY_INSERT ${table} OFF; `);
+  return sql.replace(IDENTITY_INSERT, (on) => ends.join("") + on);
+}
+
 async function modelledQuery(sql) {
   refuseOwnWait(this.parent, sql);
   const run = async (statement) => {
@@ -436,7 +445,10 @@ async function modelledQuery(sql) {
   await takeLocks(run, this.parent, sql, false).catch(renumbered);
   // A streamed query reports its errors as events.
   if (this.stream) this.prependListener("error", renumber);
-  return query.call(this, rewrite(sql)).catch(renumbered);
+  return query.call(this, endingIdentityInserts(rewrite(sql))).catch((error) => {
+    for (const [, table] of sql.matchAll(IDENTITY_INSERT)) perhapsLeftOn.add(table);
+    return renumbered(error);
+  });
 }
 
 /** Affects only the tests' own databases, each of which must have had `CREATE_MODEL`. */
