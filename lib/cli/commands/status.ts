@@ -1,3 +1,4 @@
+import { LAG_LIMIT_MINUTES } from "../../app/health.ts";
 import { statusResult } from "../../app/status.ts";
 import { isLagKnown, type LinkStatus, otherNotes } from "../../model/status.ts";
 import type { Context, Result } from "../command.ts";
@@ -5,6 +6,8 @@ import { aligned, count, timeSpan, troubleOf } from "../format.ts";
 import { type LinkReport, reportLines } from "../grouping.ts";
 import { scanText } from "../progress.ts";
 import { withApp } from "../with-app.ts";
+
+const IN_STEP = `In step: no link needs attention, or lags by over ${LAG_LIMIT_MINUTES} minutes.`;
 
 export function status(
   context: Context,
@@ -31,7 +34,7 @@ export function status(
     terminal.advise(heading, ...reportLines(reports));
     terminal.say(...poisonLines(poison, links));
     const named = failing?.map(({ link, reasons }) => `${link} (${reasons.join(", ")})`);
-    if (named) terminal.say("", ok ? "In step." : `Not in step: ${named.join(", ")}.`);
+    if (named) terminal.say("", ok ? IN_STEP : `Not in step: ${named.join(", ")}.`);
     return { ok, document };
   });
 }
