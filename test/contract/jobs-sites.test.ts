@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { runPlan } from "../../lib/app/setup.ts";
 import { createDatabase, ENGINES, PAIRINGS } from "../support/databases.ts";
 import { storedIn } from "../support/stored.ts";
 import { oneLink, World } from "../support/world.ts";
@@ -199,7 +200,7 @@ describe.each(ENGINES)("sites on %s", (engine) => {
       { first, middle, last },
       { onward: { from: "middle", to: "last", ...link }, inward: { from: "first", to: "middle", ...link } },
     );
-    await world.setup();
+    await runPlan(await world.plan(), () => world.plan());
     expect((await world.plan()).steps).toEqual([]);
     await world.sync();
     await first.exec("DELETE FROM weekly WHERE wk = 1; UPDATE weekly SET hits = 3");
