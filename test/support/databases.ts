@@ -71,7 +71,11 @@ function createSqlite(): TestDatabase {
         connection.enableDefensive(false);
         for (const sql of batches) connection.exec(sql.replaceAll("AUTO_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"));
       }),
-    rows: async (sql) => using((connection) => connection.prepare(sql).raw().all()),
+    async rows(sql) {
+      const rows = using((connection) => connection.prepare(sql).raw().all());
+      // SQL Server's driver gives bytes as a Buffer, and tests compare the engines' rows.
+      return rows.map((row) => row.map((cell) => (cell instanceof Uint8Array ? Buffer.from(cell) : cell)));
+    },
   };
 }
 
