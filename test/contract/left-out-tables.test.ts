@@ -1,5 +1,6 @@
 // `except`, and the tables of migration tools.
 import { describe, expect, test } from "vitest";
+import { runPlan } from "../../lib/app/setup.ts";
 import { optionsOf } from "../../lib/sync/protocol/definition.ts";
 import { covers } from "../../lib/sync/schema/rules.ts";
 import { ENGINES } from "../support/databases.ts";
@@ -99,7 +100,8 @@ describe.each(DEFAULT_SITES)("migration tools' tables, hub on %s, branch on %s",
     });
     world.link().link.tables = named;
     expect(optionsOf(world.link().link)).toBe(optionsOf({ ...world.link().link, tables }));
-    await world.setup();
+    // Babelfish lists the new table in lower case, which only the command's second plan can know.
+    await runPlan(await world.plan(), () => world.plan());
     world.configure({ main: made.options });
     await made.hub.exec("INSERT INTO __EFMigrationsHistory VALUES (2)");
     await world.sync();
