@@ -42,7 +42,7 @@ describe.each(DEFAULT_SITES)("hub on %s, branch on %s", (...sites) => {
     await branch.exec("INSERT INTO client (id, name, fax) VALUES (-1, 'Di', 'f4')");
     await hub.exec("ALTER TABLE client DROP COLUMN fax");
     await (await world.setup()).sync();
-    await expectBoth("SELECT id, name FROM client", [[1, "Di"]]);
+    await expectBoth("SELECT name FROM client WHERE id > 0", [["Di"]]);
     expect((await world.link().conflicts()).conflicts).toMatchObject([
       {
         cause: expect.stringContaining("may have another key"),

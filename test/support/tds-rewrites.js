@@ -118,6 +118,13 @@ const FRAGMENTS = [
     () =>
       "IIF(is_primary_key = 1 OR is_unique_constraint = 1, name, LEFT(name, ABS(LEN(name) - LEN(OBJECT_NAME(object_id)) - 32)))",
   ],
+  // It knows how many rows a table has only once it has analysed it.
+  [
+    new RegExp(
+      String.raw`SUM\(rows\) FROM sys\.partitions WHERE object_id = OBJECT_ID\(N'(${TABLE})'\) AND index_id < 2`,
+    ),
+    (_, table) => `COUNT(*) FROM ${table.replaceAll("''", "'")}`,
+  ],
   // Babelfish has no EXECUTE AS.
   [/ WITH EXECUTE AS 'dbo'/, () => ""],
   // It keeps a column's collation and nullability when the type changes, and refuses to be told them again.
