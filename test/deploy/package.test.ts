@@ -13,6 +13,7 @@ import { packageApp } from "../../lib/cli/package/zip.ts";
 import { useAzurite } from "../support/azurite.ts";
 import { createDatabase, SERVER } from "../support/databases.ts";
 import { startIngestion } from "../support/ingestion.ts";
+import { MODEL_ENV } from "../support/tds-model.ts";
 import { startWorker, unpackApp } from "./unpacked-app.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rowferry-package-"));
@@ -129,7 +130,7 @@ describe("the zip", () => {
     const cloud = await createDatabase("sqlserver");
     const env = { AzureWebJobsStorage: newAccount(), ERP_SQL: erp.location, CLOUD_SQL: cloud.location };
     const setup = ["dist/lib/cli/main.js", "setup", "--yes", "--config", join(folder, "mine.json")];
-    await promisify(execFile)(process.execPath, setup, { env });
+    await promisify(execFile)(process.execPath, setup, { env: { ...env, ...MODEL_ENV } });
 
     const worker = await startWorker(app, env);
     const queue = new QueueClient(env.AzureWebJobsStorage, WORK_QUEUE);
