@@ -156,6 +156,17 @@ describe("each incident is posted once", () => {
     expect(hook.events()).toEqual(["blocked blocked", "recovered blocked"]);
   });
 
+  test("by a look that loses its race to a process which posts nothing", async () => {
+    const { shared, hook, start, set, after } = await watched();
+    for (const status of [BLOCKED, {}]) {
+      set(status);
+      const [{ status: mock }] = shared.links;
+      mock.mockImplementationOnce(() => start({ HOOK: "no address" }).check().then(mock));
+      await after(10 * SECOND);
+    }
+    expect(hook.events()).toEqual(["blocked blocked", "recovered blocked"]);
+  });
+
   test("while another process is posting it, and is taken over from one that never finishes", async () => {
     const { hook, start, look, after } = await watched();
     hook.answer = () => new Promise(() => {});

@@ -18,6 +18,7 @@ import { addressOf } from "./webhook.ts";
 
 const LOOK_MS = 10_000;
 const SIDE_BY_SIDE = 8;
+const TRIES = 4;
 
 /** Raises and posts the links' alarms. No method rejects: faults become notices. */
 export class Alarms {
@@ -111,15 +112,23 @@ export class Alarms {
   }
 
   /**
-   * The log is read before the status, so a status that is older than the log is never written. Undefined, so that nothing
-   * is posted, after a lost race and where `find` has no finding.
+   * The log is read before the status, so a status that is older than the log is never written. A lost race is tried again,
+   * since the winner may post nothing, and a `sync` has no later look. Undefined if nothing is to be posted.
    */
   async #record(log: IncidentLog, find: () => Promise<Finding | undefined>): Promise<Snapshot | undefined> {
+    for (let tries = 0; tries < TRIES; tries++) {
+      const snapshot = await log.read();
+      const finding = await find();
+      const written = finding && (await this.#write(log, snapshot, finding));
+      if (written || !finding) return written;
+    }
+    return undefined;
+  }
+
+  /** Undefined after a lost race. */
+  async #write(log: IncidentLog, snapshot: Snapshot, finding: Finding): Promise<Snapshot | undefined> {
     const { config, services } = this.#app;
-    const snapshot = await log.read();
     const { current, now } = snapshot;
-    const finding = await find();
-    if (!finding) return undefined;
     const ids = config.webhooks.map(({ id }) => id);
     const observed = raise(
       observe(current, finding, now, () => services.newId()),
