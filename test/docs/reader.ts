@@ -9,9 +9,9 @@ import { createDatabase } from "../support/databases.ts";
 import { MODEL_ENV } from "../support/tds-model.ts";
 
 export class Reader {
-  readonly space = new Workspace(undefined, { ...MODEL_ENV });
+  readonly space = new Workspace();
   /** The folder on the agent's machine, where `node rowferry.js` runs. */
-  readonly site = new Workspace(undefined, { ...MODEL_ENV });
+  readonly site = new Workspace();
   /** What the reader types in place of a word of a command. */
   readonly typed = { 7071: "0" };
   /** The storage account that `azd provision` makes. */
@@ -43,6 +43,7 @@ export class Reader {
 
   async database(setting: string, statements: string[] = [], folder = this.space) {
     const database = await createDatabase(this.#engine, ...statements);
+    for (const { env } of [this.space, this.site]) Object.assign(env, MODEL_ENV);
     this.set(setting, database.location, folder);
     return database;
   }
