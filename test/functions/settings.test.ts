@@ -10,6 +10,7 @@ import { AzureStorage } from "../../lib/azure/storage.ts";
 import { startWorker } from "../deploy/unpacked-app.ts";
 import { useAzurite } from "../support/azurite.ts";
 import { createDatabase, ENGINES, scratchFolder } from "../support/databases.ts";
+import { MODEL_ENV } from "../support/tds-model.ts";
 
 const newAccount = useAzurite();
 
@@ -27,7 +28,7 @@ test.each(ENGINES)(
     const env = { AzureWebJobsStorage: newAccount(), ROWFERRY_CONFIG: join(scratchFolder(), "rowferry.json") };
     writeFileSync(env.ROWFERRY_CONFIG, JSON.stringify({ databases, links }));
     const setup = ["dist/lib/cli/main.js", "setup", "--yes", "--config", env.ROWFERRY_CONFIG];
-    await promisify(execFile)(process.execPath, setup, { env: { ...env, CLOUD: cloud.location } });
+    await promisify(execFile)(process.execPath, setup, { env: { ...env, ...MODEL_ENV, CLOUD: cloud.location } });
     const queue = new AzureStorage(byConnectionString(env.AzureWebJobsStorage)).queue(undefined);
 
     /** Restarts the app. The result runs its timer and its queue function, and gives the link's status. */
